@@ -1,0 +1,1 @@
+//! An indexed min-heap.

@@ -1,0 +1,25 @@
+//! Project chores, run as `cargo xtask`.
+
+mod fetch;
+mod project;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Project chores.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Fetch libsystemd v262, the reference, and print its path.
+    Reference,
+}
+
+fn main() -> Result<()> {
+    let sh = &project::shell()?;
+    match Task::parse() {
+        Task::Reference => {
+            println!("{}", fetch::reference_library(sh)?.display());
+            Ok(())
+        }
+    }
+}
