@@ -1,0 +1,1 @@
+//! libsdevent: the sd-event C ABI.
