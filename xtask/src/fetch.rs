@@ -1,5 +1,6 @@
 //! Other projects' binaries, unpacked into the build folder and never installed.
 
+use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -17,4 +18,29 @@ pub(crate) fn reference_library(sh: &Shell) -> Result<PathBuf> {
             .context("fetching libsystemd v262 needs micromamba on PATH")?;
     }
     Ok(library)
+}
+
+/// The folder that Debian's `packages` are unpacked into, downloaded with apt on first use.
+///
+/// Nothing is installed and no dependency is followed. `name` names the folder, so it must change
+/// when the list does.
+pub(crate) fn debian_packages(sh: &Shell, name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let folder = project::target_dir().join("fetched").join(name);
+    if !folder.exists() {
+        // Unpack aside, so that an interrupted run leaves nothing that looks complete.
+        let partial = folder.with_added_extension("partial");
+        sh.remove_path(&partial)?;
+        let _inside = sh.push_dir(sh.create_dir(&partial)?);
+        cmd!(sh, "apt-get download --quiet {packages...}")
+            .run()
+            .context("fetching Debian packages needs apt, with lists from `apt-get update`")?;
+        for archive in sh.read_dir(&partial)? {
+            cmd!(sh, "dpkg-deb --extract {archive} root")
+                .quiet()
+                .run()?;
+        }
+        fs::rename(partial.join("root"), &folder)?;
+        sh.remove_path(&partial)?;
+    }
+    Ok(folder)
 }
