@@ -1,0 +1,20 @@
+//! Builds C programs against libsdevent, or another library with its ABI, and runs them.
+//!
+//! A test names its sources in a [`CProgram`], links them to [`Library::under_test`] and hands the
+//! [`Executable`]'s command to [`stdout_of`].
+
+mod library;
+mod process;
+mod program;
+
+use std::path::{Path, PathBuf};
+
+pub use library::Library;
+pub use process::{output_within, stdout_of};
+pub use program::{CProgram, Executable};
+
+/// Resolves a path that is relative to the top of the checkout.
+pub fn in_checkout(path: impl AsRef<Path>) -> PathBuf {
+    let tests = Path::new(env!("CARGO_MANIFEST_DIR"));
+    tests.parent().unwrap_or(tests).join(path)
+}

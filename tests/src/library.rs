@@ -1,0 +1,55 @@
+//! The shared library that a C program is linked to.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use crate::in_checkout;
+
+/// A shared library with sd-event's ABI.
+#[derive(Clone, Debug)]
+pub struct Library {
+    path: PathBuf,
+}
+
+impl Library {
+    /// The library in the file `path`, which must be absolute.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into() }
+    }
+
+    /// The file that `$SDEVENT_TEST_LIBRARY` names, or else a fresh debug build of libsdevent.
+    pub fn under_test() -> Result<Self> {
+        static BUILT: OnceLock<Result<PathBuf>> = OnceLock::new();
+        if let Some(path) = env::var_os("SDEVENT_TEST_LIBRARY") {
+            return Ok(Self::at(path));
+        }
+        let built = BUILT.get_or_init(build).as_ref();
+        built.map(Self::at).map_err(|error| anyhow!("{error:#}"))
+    }
+
+    /// The library's file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+/// Cargo builds no cdylib for a test, so the test asks for it.
+fn build() -> Result<PathBuf> {
+    let target = in_checkout(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
+    let output = Command::new(env!("CARGO"))
+        .args(["build", "--package", "sdevent-capi", "--target-dir"])
+        .arg(&target)
+        .current_dir(in_checkout(""))
+        .output()
+        .context("cannot run cargo")?;
+    let messages = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "libsdevent does not build:\n{messages}"
+    );
+    Ok(target.join("debug/libsdevent.so"))
+}
