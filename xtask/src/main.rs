@@ -1,5 +1,6 @@
 //! Project chores, run as `cargo xtask`.
 
+mod bench;
 mod fetch;
 mod project;
 
@@ -10,6 +11,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Compare speed and memory with other event loops.
+    Bench(bench::Options),
     /// Fetch libsystemd v262, the reference, and print its path.
     Reference,
 }
@@ -17,6 +20,7 @@ enum Task {
 fn main() -> Result<()> {
     let sh = &project::shell()?;
     match Task::parse() {
+        Task::Bench(options) => bench::run(sh, options),
         Task::Reference => {
             println!("{}", fetch::reference_library(sh)?.display());
             Ok(())

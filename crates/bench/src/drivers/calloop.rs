@@ -1,0 +1,145 @@
+//! calloop. A timer moves through its `Dispatcher`, and an idle callback that queues itself again
+//! stands for a defer.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use calloop::generic::Generic;
+use calloop::timer::{TimeoutAction, Timer};
+use calloop::{Dispatcher, EventLoop, Interest, LoopHandle, Mode, PostAction, RegistrationToken};
+
+use super::{Defers, Driver, Fd, Readers, Relays, Ring, Timers, tally};
+use crate::harness::Job;
+
+/// The loop's state is its own handle, which spares callbacks a clone.
+struct State(LoopHandle<'static, State>);
+
+struct Timeout {
+    dispatcher: Dispatcher<'static, Timer, State>,
+    token: RegistrationToken,
+}
+
+impl Timeout {
+    fn new(state: &State, id: usize, deadline: Instant) -> Result<Self> {
+        let dispatcher = Dispatcher::new(Timer::from_deadline(deadline), move |_, _, _| {
+            tally::hit(id);
+            TimeoutAction::Drop
+        });
+        let token = state.0.register_dispatcher(dispatcher.clone())?;
+        Ok(Self { dispatcher, token })
+    }
+
+    fn reset(&self, state: &State, deadline: Instant) -> calloop::Result<()> {
+        self.dispatcher.as_source_mut().set_deadline(deadline);
+        state.0.update(&self.token)
+    }
+}
+
+pub(crate) struct Calloop {
+    event_loop: EventLoop<'static, State>,
+    state: State,
+    /// calloop caches no time, so the driver does, as the C loops do.
+    now: Instant,
+    timers: Vec<Timeout>,
+    sources: usize,
+    /// Idle callbacks do not keep the loop from sleeping, so with defers this is zero.
+    timeout: Option<Duration>,
+}
+
+impl Calloop {
+    fn after(&self, delay: u64) -> Instant {
+        self.now + Duration::from_micros(delay)
+    }
+
+    fn next_id(&mut self) -> usize {
+        self.sources += 1;
+        self.sources - 1
+    }
+
+    fn watch(&self, fd: Fd, mut handler: impl FnMut(&State) + 'static) -> Result<()> {
+        let source = Generic::new(fd, Interest::READ, Mode::Level);
+        let inserted = self.state.0.insert_source(source, move |_, _, state| {
+            handler(state);
+            Ok(PostAction::Continue)
+        });
+        Ok(inserted.map(drop).map_err(|failure| failure.error)?)
+    }
+}
+
+impl Driver for Calloop {
+    fn new(job: &Job) -> Result<Self> {
+        let event_loop = EventLoop::try_new()?;
+        Ok(Self {
+            state: State(event_loop.handle()),
+            event_loop,
+            now: Instant::now(),
+            timers: Vec::with_capacity(job.size),
+            sources: 0,
+            timeout: None,
+        })
+    }
+
+    fn poll(&mut self) -> Result<()> {
+        self.event_loop.dispatch(Duration::ZERO, &mut self.state)?;
+        self.now = Instant::now();
+        Ok(())
+    }
+
+    fn run(&mut self) -> Result<()> {
+        while !tally::reached() {
+            self.event_loop.dispatch(self.timeout, &mut self.state)?;
+        }
+        Ok(())
+    }
+}
+
+impl Timers for Calloop {
+    fn add_timer(&mut self, delay: u64) -> Result<()> {
+        let timer = Timeout::new(&self.state, self.timers.len(), self.after(delay))?;
+        self.timers.push(timer);
+        Ok(())
+    }
+
+    fn reset_timer(&mut self, id: usize, delay: u64) -> Result<()> {
+        Ok(self.timers[id].reset(&self.state, self.after(delay))?)
+    }
+
+    fn replace_timer(&mut self, id: usize, delay: u64) -> Result<()> {
+        self.state.0.remove(self.timers[id].token);
+        self.timers[id] = Timeout::new(&self.state, id, self.after(delay))?;
+        Ok(())
+    }
+}
+
+impl Readers for Calloop {
+    fn add_reader(&mut self, fd: Fd) -> Result<()> {
+        let id = self.next_id();
+        self.watch(fd, move |_| tally::hit(id))
+    }
+}
+
+impl Defers for Calloop {
+    fn add_defer(&mut self) -> Result<()> {
+        fn queue(state: &State, id: usize) {
+            state.0.insert_idle(move |state| {
+                tally::hit(id);
+                queue(state, id);
+            });
+        }
+        let id = self.next_id();
+        queue(&self.state, id);
+        self.timeout = Some(Duration::ZERO);
+        Ok(())
+    }
+}
+
+impl Relays for Calloop {
+    fn add_relay(&mut self, ring: &'static Ring, id: usize) -> Result<()> {
+        let timer = Timeout::new(&self.state, id, self.after(Ring::TIMEOUT))?;
+        self.watch(ring.input(id), move |state| {
+            ring.relay(id);
+            let deadline = Instant::now() + Duration::from_micros(Ring::TIMEOUT);
+            timer.reset(state, deadline).expect("the timer is live");
+        })
+    }
+}

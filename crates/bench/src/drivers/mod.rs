@@ -1,0 +1,174 @@
+//! Every loop behind the same traits, each used in its fastest ordinary way.
+//!
+//! Workloads are generic over a driver, so calls into it are static. Sources are numbered from 0 in
+//! the order they were added, timers apart from the rest. Every handler reports its source's number
+//! to [`tally::hit`]. Times are in microseconds, and delays count from the loop's cached time.
+
+mod c_library;
+mod calloop;
+mod epoll;
+mod libev;
+mod libuv;
+mod ring;
+mod sd_event;
+pub(crate) mod tally;
+mod tokio;
+
+use std::os::fd::BorrowedFd;
+use std::path::Path;
+use std::process::Child;
+
+use anyhow::Result;
+
+use crate::harness::{Job, Libraries};
+
+pub(crate) use self::calloop::Calloop;
+pub(crate) use self::tokio::Tokio;
+pub(crate) use epoll::Epoll;
+pub(crate) use libev::Libev;
+pub(crate) use libuv::Libuv;
+pub(crate) use ring::Ring;
+pub(crate) use sd_event::SdEvent;
+
+pub(crate) const MILLISECOND: u64 = 1_000;
+pub(crate) const SECOND: u64 = 1_000_000;
+
+/// A descriptor that stays open for the rest of the process.
+pub(crate) type Fd = BorrowedFd<'static>;
+
+pub(crate) trait Driver: Sized + 'static {
+    /// Makes a loop, with room in the driver for `job.size` timers.
+    fn new(job: &Job) -> Result<Self>;
+
+    /// Runs one iteration without sleeping.
+    fn poll(&mut self) -> Result<()>;
+
+    /// Runs until the [`tally`] has reached its goal.
+    fn run(&mut self) -> Result<()>;
+
+    /// A loop that has a cached time. It is never freed, which would only hold the run up.
+    fn open(job: &Job) -> Result<&'static mut Self> {
+        let driver = Box::leak(Box::new(Self::new(job)?));
+        driver.poll()?;
+        Ok(driver)
+    }
+
+    /// Runs at least `calls` handlers, and returns how many ran.
+    fn run_for(&mut self, calls: u64) -> Result<u64> {
+        let before = tally::calls();
+        tally::set_goal(before + calls);
+        self.run()?;
+        Ok(tally::calls() - before)
+    }
+}
+
+/// One-shot monotonic timers with an accuracy of 1 ms.
+pub(crate) trait Timers: Driver {
+    fn add_timer(&mut self, delay: u64) -> Result<()>;
+
+    /// Gives a timer that has not fired a new time.
+    fn reset_timer(&mut self, id: usize, delay: u64) -> Result<()>;
+
+    /// Cancels a timer, and starts a new one with the same number.
+    fn replace_timer(&mut self, id: usize, delay: u64) -> Result<()>;
+}
+
+pub(crate) trait Readers: Driver {
+    /// Watches `fd` for input, level-triggered. The handler reads nothing.
+    fn add_reader(&mut self, fd: Fd) -> Result<()>;
+}
+
+pub(crate) trait Defers: Readers {
+    /// Adds a handler that runs whenever the loop lets it.
+    fn add_defer(&mut self) -> Result<()>;
+}
+
+pub(crate) trait Relays: Driver {
+    /// On input to socket `id`, calls [`Ring::relay`] and resets a timer to [`Ring::TIMEOUT`].
+    fn add_relay(&mut self, ring: &'static Ring, id: usize) -> Result<()>;
+}
+
+/// A source of sd-event's, in the mode that it starts with there.
+pub(crate) enum Kind<'a> {
+    Io(Fd),
+    /// A one-shot source that its handler enables again.
+    RearmedIo(Fd),
+    /// A one-shot timer that its handler makes due at once and enables again.
+    RearmedTimer,
+    Signal(i32),
+    Child(Child),
+    /// Reports changes to the file's attributes.
+    Inotify(&'a Path),
+    Defer,
+    Post,
+    Exit,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Mode {
+    Off,
+    On,
+    Oneshot,
+}
+
+/// What only sdevent and libsystemd have.
+pub(crate) trait Sources: Timers {
+    /// Adds a source and returns its number.
+    fn add(&mut self, kind: Kind) -> Result<usize>;
+    fn set_mode(&mut self, id: usize, mode: Mode) -> Result<()>;
+    fn set_priority(&mut self, id: usize, priority: i64) -> Result<()>;
+    fn set_ratelimit(&mut self, id: usize, interval: u64, burst: u32) -> Result<()>;
+    /// Gives the source a prepare callback, which counts as a handler in the [`tally`].
+    fn set_prepare(&mut self, id: usize) -> Result<()>;
+    /// Drops every source and timer, and the driver's room for them.
+    fn clear(&mut self);
+
+    /// Sets the accuracy of the timers that are added from now on.
+    fn use_accuracy(&mut self, accuracy: u64);
+    /// The loop's cached monotonic time.
+    fn now(&self) -> Result<u64>;
+    /// Runs until nothing is left but exit sources, then runs those.
+    fn run_to_idle_exit(&mut self) -> Result<()>;
+
+    /// Adds a source and sets its mode and priority.
+    fn add_with(&mut self, kind: Kind, mode: Mode, priority: i64) -> Result<usize> {
+        let id = self.add(kind)?;
+        self.set_mode(id, mode)?;
+        self.set_priority(id, priority)?;
+        Ok(id)
+    }
+}
+
+impl<D: Sources> Readers for D {
+    fn add_reader(&mut self, fd: Fd) -> Result<()> {
+        self.add(Kind::Io(fd)).map(drop)
+    }
+}
+
+impl<D: Sources> Defers for D {
+    fn add_defer(&mut self) -> Result<()> {
+        self.add_with(Kind::Defer, Mode::On, 0).map(drop)
+    }
+}
+
+/// The name and version of each peer that is installed.
+pub(crate) fn versions(libraries: &Libraries) -> Vec<String> {
+    let libsystemd = match libraries.reference {
+        Some(_) => "libsystemd v262",
+        None => "the system's libsystemd instead of v262",
+    };
+    let found = [
+        Some(libsystemd.to_owned()),
+        libev::version().ok(),
+        libuv::version().ok(),
+        locked_version("calloop"),
+        locked_version("tokio"),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+fn locked_version(package: &str) -> Option<String> {
+    let lock_file = include_str!("../../../../Cargo.lock");
+    let (_, rest) = lock_file.split_once(&format!("name = \"{package}\"\nversion = \""))?;
+    Some(format!("{package} {}", rest.split_once('"')?.0))
+}

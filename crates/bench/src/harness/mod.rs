@@ -1,0 +1,16 @@
+//! What a row is, and how its figures are taken and judged.
+
+mod job;
+mod peer;
+mod plan;
+mod results;
+mod row;
+mod target;
+pub(crate) mod worker;
+
+pub(crate) use job::{Job, Libraries, Missing, cpu_spent};
+pub(crate) use peer::Peer;
+pub(crate) use plan::Plan;
+pub(crate) use results::{Figure, Measured, Results};
+pub(crate) use row::{Row, Unit, select};
+pub(crate) use target::{Target, Verdict};

@@ -1,0 +1,115 @@
+//! What sdevent's figure on a row should be.
+
+use std::fmt;
+
+use super::{Measured, Peer, Results};
+
+/// How much dearer an operation may get between a small and a large size, on top of log n, because
+/// the large one has left the cache.
+const CACHE_ALLOWANCE: f64 = 2.0;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Target {
+    /// At least this many times better than the best rival.
+    Speedup(f64),
+    /// At most this many times a peer's figure.
+    Within(f64, Peer),
+    /// At most this figure.
+    AtMost(f64),
+    /// At most this much above its own figure for the named workload at the same size.
+    Above(f64, &'static str),
+    /// Grown no faster than log n per operation, since the same workload at this size.
+    ScalesFrom(usize),
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) enum Verdict {
+    Holds,
+    Missed,
+    /// A figure that the target needs was not taken.
+    Unjudged,
+}
+
+impl Target {
+    pub(crate) fn judge(self, ours: Peer, line: &Measured, results: &Results) -> Verdict {
+        match line.median(ours).zip(self.limit(ours, line, results)) {
+            Some((figure, limit)) if figure <= limit => Verdict::Holds,
+            Some(_) => Verdict::Missed,
+            None => Verdict::Unjudged,
+        }
+    }
+
+    /// The highest figure that meets the target.
+    fn limit(self, ours: Peer, line: &Measured, results: &Results) -> Option<f64> {
+        let own = |workload, size| results.find(workload, size)?.median(ours);
+        Some(match self {
+            Self::Speedup(factor) => line.best_rival()?.1 / factor,
+            Self::Within(factor, peer) => line.median(peer)? * factor,
+            Self::AtMost(limit) => limit,
+            Self::Above(margin, workload) => own(workload, line.row.size)? + margin,
+            Self::ScalesFrom(small) => {
+                let log = |size: usize| (size as f64 + 1.0).ln();
+                own(line.row.workload, small)? * CACHE_ALLOWANCE * log(line.row.size) / log(small)
+            }
+        })
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Speedup(factor) => write!(f, "≥{factor}x"),
+            Self::Within(factor, peer) => write!(f, "≤{factor} × {peer}"),
+            Self::AtMost(limit) => write!(f, "≤{limit}"),
+            Self::Above(margin, workload) => write!(f, "≤{workload} + {margin}"),
+            Self::ScalesFrom(_) => f.write_str("log n"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Judges a Rust figure of 100 at size 1,000.
+    fn judge(target: Target) -> Verdict {
+        let results = Results(vec![
+            Measured::example(
+                "work",
+                1000,
+                &[
+                    (Peer::Rust, 100.0),
+                    (Peer::C, 1.0),
+                    (Peer::Libsystemd, 900.0),
+                    (Peer::Libev, 200.0),
+                    (Peer::Epoll, 80.0),
+                ],
+            ),
+            Measured::example("work", 10, &[(Peer::Rust, 20.0)]),
+            Measured::example("work", 100, &[(Peer::Rust, 20.0)]),
+            Measured::example("plain", 1000, &[(Peer::Rust, 70.0)]),
+        ]);
+        target.judge(Peer::Rust, &results.0[0], &results)
+    }
+
+    #[test]
+    fn each_target_holds_up_to_its_limit_and_no_further() {
+        use Target::*;
+        for (met, missed) in [
+            (Speedup(2.0), Speedup(2.1)),
+            (Within(1.25, Peer::Epoll), Within(1.2, Peer::Epoll)),
+            (AtMost(100.0), AtMost(99.0)),
+            (Above(30.0, "plain"), Above(29.0, "plain")),
+            (ScalesFrom(10), ScalesFrom(100)),
+        ] {
+            assert_eq!(judge(met), Verdict::Holds, "{met:?}");
+            assert_eq!(judge(missed), Verdict::Missed, "{missed:?}");
+        }
+    }
+
+    #[test]
+    fn a_target_without_its_figures_does_not_hold() {
+        assert_eq!(judge(Target::Within(9.0, Peer::Tokio)), Verdict::Unjudged);
+        assert_eq!(judge(Target::ScalesFrom(5)), Verdict::Unjudged);
+    }
+}

@@ -1,0 +1,106 @@
+//! The workloads and their targets, one file per subject.
+//!
+//! To add a subject, write a file whose `rows` returns its [`Row`]s, and list it in [`all`]. A
+//! workload is a `fn(&Job) -> Result<f64>` for each peer. It has its process to itself, keeps to
+//! the job's budget, and fails unless the work was really done. [`Job::time`] does the timing.
+
+mod defers;
+mod descriptors;
+mod hooks;
+mod kernel_sources;
+mod priorities;
+mod proxy;
+mod timers;
+mod waste;
+
+use std::os::fd::{AsFd, OwnedFd};
+
+use anyhow::{Context, Result, ensure};
+use fastrand::Rng;
+use rustix::event::{EventfdFlags, eventfd};
+
+use crate::drivers::{Driver, Fd, tally};
+use crate::harness::{Job, Row};
+
+/// Every row, in the table's order.
+pub(crate) fn all() -> Vec<Row> {
+    [
+        timers::rows(),
+        descriptors::rows(),
+        defers::rows(),
+        proxy::rows(),
+        waste::rows(),
+        priorities::rows(),
+        hooks::rows(),
+        kernel_sources::rows(),
+    ]
+    .concat()
+}
+
+/// The entries that run a generic workload on sdevent's two APIs, on libsystemd, and on any
+/// further peers, which are named like their drivers.
+macro_rules! on {
+    ($workload:ident $(, $peer:ident)*) => {
+        &[
+            ($crate::harness::Peer::C, $workload::<$crate::drivers::SdEvent>),
+            ($crate::harness::Peer::Libsystemd, $workload::<$crate::drivers::SdEvent>),
+            $(($crate::harness::Peer::$peer, $workload::<$crate::drivers::$peer>),)*
+        ]
+    };
+}
+use on;
+
+/// The same sequence for every peer.
+fn random() -> Rng {
+    Rng::with_seed(1)
+}
+
+fn ready_fd() -> Result<Fd> {
+    counter_fd(1)
+}
+
+fn idle_fd() -> Result<Fd> {
+    counter_fd(0)
+}
+
+fn make_ready(fd: Fd) -> Result<()> {
+    Ok(rustix::io::write(fd, &1_u64.to_ne_bytes()).map(drop)?)
+}
+
+fn counter_fd(count: u32) -> Result<Fd> {
+    let fd = eventfd(count, EventfdFlags::CLOEXEC).context("no descriptor left; see ulimit -Hn")?;
+    let fd: &'static OwnedFd = Box::leak(Box::new(fd));
+    Ok(fd.as_fd())
+}
+
+/// Times the handlers of a loop whose first `job.size` sources are always due.
+///
+/// Checks that they had their turns: the mean of the numbers that ran lies near the middle.
+fn time_turns(job: &Job, driver: &mut impl Driver) -> Result<f64> {
+    let figure = job.time(|count| driver.run_for(count))?;
+    let (calls, size) = (tally::calls() as f64, job.size as f64);
+    let offset = tally::id_sum() as f64 / calls - (size - 1.0) / 2.0;
+    // The last, unfinished round may lean to one side.
+    let tolerance = (size - 1.0) * (0.1 + size / calls);
+    ensure!(offset.abs() <= tolerance, "the sources did not take turns");
+    Ok(figure)
+}
+
+/// Runs sources `0..size`, each of which is due once, and checks that this is what happened.
+fn run_each_once(driver: &mut impl Driver, size: usize) -> Result<u64> {
+    let size = size as u64;
+    // A timer can be due by the time it is added.
+    if tally::calls() < size {
+        driver.run_for(size - tally::calls())?;
+    }
+    expect_each_ran_once(size)
+}
+
+/// Checks the tally for one call each of sources `0..size`, resets it, and returns `size`.
+fn expect_each_ran_once(size: u64) -> Result<u64> {
+    let (calls, id_sum) = (tally::calls(), tally::id_sum());
+    tally::reset();
+    ensure!(calls == size, "{calls} handlers ran instead of {size}");
+    ensure!(id_sum == size * (size - 1) / 2, "the wrong handlers ran");
+    Ok(size)
+}

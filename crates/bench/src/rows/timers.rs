@@ -1,0 +1,189 @@
+//! Changing, adding and firing timers.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use fastrand::Rng;
+
+use super::{on, random, run_each_once, time_turns};
+use crate::drivers::{Kind, MILLISECOND, SECOND, Sources, Timers, tally};
+use crate::harness::Target::Speedup;
+use crate::harness::{Job, Row, cpu_spent};
+
+const OPERATIONS_PER_ITERATION: u64 = 1024;
+const DAY: u64 = 86_400 * SECOND;
+
+pub(super) fn rows() -> Vec<Row> {
+    let headline = [
+        Row::new(
+            "timer-postpone",
+            "Postpone a random one of n timers to `now` + 60 s",
+            on!(postpone, Libev, Libuv, Calloop, Tokio),
+        )
+        .target(Speedup(2.0)),
+        Row::new(
+            "timer-move",
+            "Move a random one of n timers to a random time 30 to 60 s ahead",
+            on!(move_randomly, Libev, Libuv, Calloop, Tokio),
+        )
+        .target(Speedup(2.0)),
+        Row::new(
+            "timer-replace",
+            "Drop a random one of n timers, and add another 30 to 60 s ahead",
+            on!(replace, Libev, Libuv, Calloop, Tokio),
+        )
+        .targets(Speedup(2.0), Speedup(1.25)),
+        Row::new(
+            "timer-fire",
+            "Add and fire one of n timers that are spread over 50 ms, on a new loop",
+            on!(fire, Libev, Libuv, Calloop, Tokio),
+        )
+        .targets(Speedup(2.0), Speedup(1.5)),
+    ];
+    let others = [
+        Row::new(
+            "timer-soon",
+            "Drop a random one of n timers, and add another 1 to 20 ms ahead; some fire",
+            on!(replace_soon),
+        ),
+        Row::new(
+            "timer-days",
+            "Move a random one of n timers to a random time 1 to 30 days ahead",
+            on!(move_by_days),
+        ),
+        Row::new(
+            "timer-accuracies",
+            "As timer-move, with accuracies from 1 µs to 1 min",
+            on!(move_mixed),
+        ),
+        Row::new(
+            "timer-rearm",
+            "Fire one of n one-shot timers, which makes itself due again",
+            on!(rearm),
+        ),
+    ];
+    let headline = headline.map(|row| [1_000, 1_000_000].map(|size| row.at(size).charted()));
+    let others = others.map(|row| row.small_and_large(30, 30_000));
+    [headline.as_flattened(), others.as_flattened()].concat()
+}
+
+/// A delay that no measurement outlasts.
+pub(super) fn far(random: &mut Rng) -> u64 {
+    random.u32(30_000_000..60_000_000).into()
+}
+
+/// A loop with `job.size` timers.
+pub(super) fn loop_with_timers<D: Timers>(
+    job: &Job,
+    delay: impl Fn(&mut Rng) -> u64,
+) -> Result<&'static mut D> {
+    let (driver, mut random) = (D::open(job)?, random());
+    for _ in 0..job.size {
+        driver.add_timer(delay(&mut random))?;
+    }
+    Ok(driver)
+}
+
+fn postpone<D: Timers>(job: &Job) -> Result<f64> {
+    let driver = loop_with_timers(job, far)?;
+    time_far_changes(job, driver, D::reset_timer, |_| 60 * SECOND)
+}
+
+fn move_randomly<D: Timers>(job: &Job) -> Result<f64> {
+    time_far_changes(job, loop_with_timers(job, far)?, D::reset_timer, far)
+}
+
+fn replace<D: Timers>(job: &Job) -> Result<f64> {
+    time_far_changes(job, loop_with_timers(job, far)?, D::replace_timer, far)
+}
+
+fn move_by_days<D: Timers>(job: &Job) -> Result<f64> {
+    let days = |random: &mut Rng| random.u64(DAY..30 * DAY);
+    time_far_changes(job, loop_with_timers(job, days)?, D::reset_timer, days)
+}
+
+fn move_mixed<D: Sources>(job: &Job) -> Result<f64> {
+    let accuracies = [1, MILLISECOND, 250 * MILLISECOND, SECOND, 60 * SECOND];
+    let (driver, mut random) = (D::open(job)?, random());
+    for accuracy in accuracies.into_iter().cycle().take(job.size) {
+        driver.use_accuracy(accuracy);
+        driver.add_timer(far(&mut random))?;
+    }
+    time_far_changes(job, driver, D::reset_timer, far)
+}
+
+fn replace_soon<D: Timers>(job: &Job) -> Result<f64> {
+    let soon = |random: &mut Rng| random.u64(MILLISECOND..20 * MILLISECOND);
+    let driver = loop_with_timers(job, soon)?;
+    let figure = time_changes(job, driver, D::replace_timer, soon)?;
+    // Shows that such a timer fires.
+    driver.replace_timer(0, MILLISECOND)?;
+    driver.run_for(1)?;
+    Ok(figure)
+}
+
+/// Times `change` on random timers, with the loop's iterations in between.
+fn time_changes<D: Timers>(
+    job: &Job,
+    driver: &mut D,
+    change: impl Fn(&mut D, usize, u64) -> Result<()>,
+    delay: impl Fn(&mut Rng) -> u64,
+) -> Result<f64> {
+    let (size, mut random, mut done) = (u32::try_from(job.size)?, random(), 0);
+    driver.poll()?;
+    job.time(|count| {
+        for operation in done + 1..done + 1 + count {
+            let id = random.u32(..size) as usize;
+            change(driver, id, delay(&mut random))?;
+            if operation % OPERATIONS_PER_ITERATION == 0 {
+                driver.poll()?;
+            }
+        }
+        done += count;
+        Ok(count)
+    })
+}
+
+/// As [`time_changes`], then checks that no timer fired and that `change` does move a timer.
+fn time_far_changes<D: Timers>(
+    job: &Job,
+    driver: &mut D,
+    change: impl Fn(&mut D, usize, u64) -> Result<()>,
+    delay: impl Fn(&mut Rng) -> u64,
+) -> Result<f64> {
+    ensure!(job.size >= 2, "this workload needs two timers");
+    let figure = time_changes(job, driver, &change, delay)?;
+    ensure!(tally::calls() == 0, "a timer fired early");
+
+    // Timer 0 is pulled in. So is timer 1, but it is pushed back again.
+    change(driver, 0, 2 * MILLISECOND)?;
+    change(driver, 1, MILLISECOND)?;
+    change(driver, 1, 60 * SECOND)?;
+    sleep(Duration::from_millis(3));
+    run_each_once(driver, 1)?;
+    driver.poll()?;
+    ensure!(tally::calls() == 0, "a timer fired at its old time");
+    Ok(figure)
+}
+
+fn fire<D: Timers>(job: &Job) -> Result<f64> {
+    let mut random = random();
+    job.time_cycles(|| {
+        let driver = D::open(job)?;
+        cpu_spent(|| {
+            for _ in 0..job.size {
+                driver.add_timer(random.u64(..50 * MILLISECOND))?;
+            }
+            run_each_once(driver, job.size)
+        })
+    })
+}
+
+fn rearm<D: Sources>(job: &Job) -> Result<f64> {
+    let driver = D::open(job)?;
+    for _ in 0..job.size {
+        driver.add(Kind::RearmedTimer)?;
+    }
+    time_turns(job, driver)
+}
