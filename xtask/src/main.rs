@@ -1,6 +1,7 @@
 //! Project chores, run as `cargo xtask`.
 
 mod bench;
+mod differential;
 mod fetch;
 mod project;
 
@@ -13,6 +14,8 @@ use clap::Parser;
 enum Task {
     /// Compare speed and memory with other event loops.
     Bench(bench::Options),
+    /// Run random programs on libsdevent and libsystemd v262, and compare them.
+    Differential(differential::Options),
     /// Fetch libsystemd v262, the reference, and print its path.
     Reference,
 }
@@ -21,6 +24,7 @@ fn main() -> Result<()> {
     let sh = &project::shell()?;
     match Task::parse() {
         Task::Bench(options) => bench::run(sh, options),
+        Task::Differential(options) => differential::run(sh, options),
         Task::Reference => {
             println!("{}", fetch::reference_library(sh)?.display());
             Ok(())

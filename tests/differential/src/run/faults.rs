@@ -1,0 +1,139 @@
+//! Steers programs round upstream's faults, where sdevent differs on purpose.
+//!
+//! The rules look at the state of the run, so they hold for any program, also a
+//! shrunk one. Other faults are out of a program's reach: those that need tied
+//! priorities, a wait that blocks, a closed descriptor or a vanished peer.
+//!
+//! A run that is not compared with upstream goes everywhere.
+
+use super::steps::{ARMED, PREPARING};
+use super::{Entry, Machine};
+use crate::program::{Action, Blueprint, Change, Control, Kind, Mode, Recipe, Slot, Window};
+
+impl Entry {
+    pub(super) fn is_reaped(self) -> bool {
+        self.saw_exit
+            && matches!(self.recipe, Recipe::Child { options, .. } if options & libc::WNOWAIT == 0)
+    }
+
+    fn watches_stops(self) -> bool {
+        matches!(self.recipe, Recipe::Child { options, .. } if options & (libc::WSTOPPED | libc::WCONTINUED) != 0)
+    }
+
+    /// The channel whose own descriptor the source watches, as opposed to a duplicate.
+    fn borrowed_channel(self) -> Option<usize> {
+        if let Recipe::Io {
+            channel,
+            owned: false,
+            ..
+        } = self.recipe
+        {
+            Some(channel)
+        } else {
+            None
+        }
+    }
+}
+
+impl Machine {
+    pub(super) fn meets_upstream_fault(&self, action: Action) -> bool {
+        self.compared
+            && match action {
+                Action::Trigger(slot, _) => self
+                    .entry(slot)
+                    .is_some_and(|entry| self.would_miss_sigchld(entry)),
+                Action::Add(
+                    _,
+                    Blueprint {
+                        recipe:
+                            Recipe::Io {
+                                channel,
+                                owned: false,
+                                ..
+                            },
+                        ..
+                    },
+                ) => self.is_reserved(channel),
+                Action::Change(slot, change) => self
+                    .entry(slot)
+                    .is_some_and(|entry| self.change_meets_fault(entry, change)),
+                // Upstream arms the loop although an exit was requested while preparing.
+                Action::Control(Control::Exit(_)) => self.state() == PREPARING,
+                Action::Control(Control::ExitOnIdle(true)) => self.is_past_idle_check(),
+                Action::Control(Control::SignalExit(false)) => self.could_idle_unnoticed(),
+                _ => false,
+            }
+    }
+
+    /// Whether a callback must not fail, since that turns its source off and may end the loop.
+    pub(super) fn failure_meets_upstream_fault(&self, slot: Slot) -> bool {
+        let exits = |entry: Entry| (self.lib.source.get_exit_on_failure)(entry.source) > 0;
+        let preparing = self.state() == PREPARING;
+        let harmful = |entry| self.must_stay_on(entry) || (preparing && exits(entry));
+        self.compared
+            && (self.could_idle_unnoticed() || self.entry(slot).map_or(preparing, harmful))
+    }
+
+    /// Upstream's `prepare` reports nothing to do if its own poll runs an expiry callback.
+    pub(super) fn expiry_would_stall_upstream(&self) -> bool {
+        self.compared
+            && self.entries().any(|(_, entry)| {
+                entry.window == Window::Brief && entry.notifies_expiry && self.is_limited(entry)
+            })
+    }
+
+    fn change_meets_fault(&self, entry: Entry, change: Change) -> bool {
+        match change {
+            Change::Enabled(Mode::Off) | Change::DisableUnref => {
+                self.could_idle_unnoticed() || self.must_stay_on(entry)
+            }
+            Change::Unref | Change::Floating(false) => self.could_idle_unnoticed(),
+            // Upstream's loop fails on a child source that is on after the reaping.
+            Change::Enabled(_) if entry.is_reaped() => true,
+            Change::Enabled(_) => {
+                !self.is_limited(entry)
+                    && entry
+                        .borrowed_channel()
+                        .is_some_and(|channel| self.is_reserved(channel))
+            }
+            Change::IoChannel(channel) => {
+                entry.borrowed_channel().is_some()
+                    && (self.is_limited(entry) || self.is_reserved(channel))
+            }
+            Change::SignalChild(_) => self.would_miss_sigchld(entry),
+            // Upstream hands the handler an event that it has discarded.
+            Change::Priority(_) => entry.recipe.kind() == Kind::Inotify && self.is_pending(entry),
+            _ => false,
+        }
+    }
+
+    /// Upstream's loop fails if a limited source's descriptor is taken when its limit ends.
+    fn is_reserved(&self, channel: usize) -> bool {
+        self.entries()
+            .any(|(_, entry)| entry.borrowed_channel() == Some(channel) && self.is_limited(entry))
+    }
+
+    /// Upstream looks at a child that is watched for stops only when a SIGCHLD
+    /// arrives, and passes over a source that is off or pending just then.
+    fn would_miss_sigchld(&self, entry: Entry) -> bool {
+        entry.watches_stops() && (!self.is_on(entry) || self.is_pending(entry))
+    }
+
+    /// Upstream checks for idleness only before the prepare callbacks.
+    fn is_past_idle_check(&self) -> bool {
+        matches!(self.state(), PREPARING | ARMED)
+    }
+
+    fn could_idle_unnoticed(&self) -> bool {
+        self.exit_on_idle.get() && self.is_past_idle_check()
+    }
+
+    fn must_stay_on(&self, entry: Entry) -> bool {
+        // Upstream loses track of a limit's end while the source is off.
+        (entry.window == Window::Brief && self.is_limited(entry))
+            // It loses an undelivered exit, if stops are watched too.
+|| (entry.watches_stops() && (self.is_pending(entry) || self.has_child_news(entry)))
+            // It keeps polling a pressure source that was off when it sent its bytes.
+            || (matches!(entry.recipe, Recipe::Pressure { greets: true, .. }) && self.iteration() <= entry.born + 1)
+    }
+}
