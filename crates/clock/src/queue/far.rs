@@ -1,0 +1,190 @@
+//! Unsorted buckets for timers that cannot affect the wake-up yet.
+//!
+//! A bucket promises one thing: none of its timers is earlier than its floor.
+//! Buckets may overlap, and the directory that finds the bucket for a time is
+//! only a cache, so no jump of the clock can invalidate anything.
+//!
+//! A bucket is a chain of blocks from one shared pool, full but for the last.
+//! A timer's *place* is its block's number times [`BLOCK`], plus its offset.
+
+use sdevent_prioq::Heap;
+
+use super::pool::Pool;
+use crate::NEVER;
+
+pub(super) const BLOCK: usize = 16;
+
+/// A bucket of grade g spans 8^g microseconds.
+const GRADE_BITS: u32 = 3;
+const GRADES: usize = (u64::BITS / GRADE_BITS) as usize + 1;
+
+/// Directory entries for each grade: the buckets that span two grades higher.
+const LANES: usize = 64;
+
+/// The grade whose buckets span between 1/64 and 1/8 of `distance`.
+#[inline]
+pub(super) fn grade_for(distance: u64) -> u32 {
+    ((distance >> GRADE_BITS) | 1).ilog2() / GRADE_BITS
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+pub(super) struct Bucket {
+    pub(super) floor: u64,
+    pub(super) grade: u32,
+    /// Zero once the bucket is released.
+    pub(super) len: u32,
+    last_block: u32,
+    heap_position: u32,
+}
+
+impl Bucket {
+    /// Whether `time`, which is at least the floor, is within the bucket's span.
+    #[inline]
+    pub(super) fn spans(&self, time: u64) -> bool {
+        (time - self.floor) >> (self.grade * GRADE_BITS) == 0
+    }
+}
+
+#[derive(Debug, Default)]
+struct BlockHead {
+    /// The bucket's floor again, one load closer to a timer being postponed.
+    floor: u64,
+    bucket: u32,
+    previous: u32,
+}
+
+#[derive(Debug)]
+pub(super) struct Far {
+    heads: Pool<BlockHead>,
+    ids: Vec<u32>,
+    buckets: Pool<Bucket>,
+    by_floor: Heap<u64, u32>,
+    directory: Box<[u32; GRADES * LANES]>,
+}
+
+impl Far {
+    pub(super) fn new() -> Self {
+        Self {
+            heads: Pool::default(),
+            ids: Vec::new(),
+            buckets: Pool::default(),
+            by_floor: Heap::new(),
+            directory: Box::new([0; GRADES * LANES]),
+        }
+    }
+
+    /// No timer here is earlier than this.
+    #[inline]
+    pub(super) fn floor(&self) -> u64 {
+        self.by_floor.peek().map_or(NEVER, |(&floor, _)| floor)
+    }
+
+    /// The floor over `place`, or `None` if that is no place in a bucket.
+    #[inline]
+    pub(super) fn floor_at(&self, place: u32) -> Option<u64> {
+        self.heads.get(place / BLOCK as u32).map(|head| head.floor)
+    }
+
+    /// The bucket with the lowest floor, and its number.
+    pub(super) fn first(&self) -> Option<(u32, Bucket)> {
+        self.by_floor
+            .peek()
+            .map(|(_, &number)| (number, self.buckets[number]))
+    }
+
+    /// Files a timer and returns its place.
+    #[inline]
+    pub(super) fn insert(&mut self, id: u32, time: u64, grade: u32) -> u32 {
+        let shift = grade * GRADE_BITS;
+        let floor = time >> shift << shift;
+        let entry = grade as usize * LANES + (time >> shift) as usize % LANES;
+        let mut number = self.directory[entry];
+        if !self
+            .buckets
+            .get(number)
+            .is_some_and(|it| it.floor == floor && it.grade == grade && it.len > 0)
+        {
+            number = self.open_bucket(floor, grade);
+            self.directory[entry] = number;
+        }
+        let bucket = &mut self.buckets[number];
+        let offset = bucket.len % BLOCK as u32;
+        bucket.len += 1;
+        let block = if offset == 0 {
+            self.open_block(number)
+        } else {
+            bucket.last_block
+        };
+        let place = block * BLOCK as u32 + offset;
+        self.ids[place as usize] = id;
+        place
+    }
+
+    /// Vacates `place`. Returns the timer that holds it now, which is the
+    /// removed one itself if that was its bucket's last.
+    #[inline]
+    pub(super) fn remove(&mut self, place: u32) -> u32 {
+        let number = self.heads[place / BLOCK as u32].bucket;
+        let bucket = &mut self.buckets[number];
+        bucket.len -= 1;
+        let offset = bucket.len as usize % BLOCK;
+        let last = self.ids[bucket.last_block as usize * BLOCK + offset];
+        self.ids[place as usize] = last;
+        if offset == 0 {
+            self.close_block(number);
+        }
+        last
+    }
+
+    /// Takes the timers of a bucket's last block out, into `ids`.
+    pub(super) fn take_block<'a>(&mut self, number: u32, ids: &'a mut [u32; BLOCK]) -> &'a [u32] {
+        let bucket = &mut self.buckets[number];
+        let count = (bucket.len as usize - 1) % BLOCK + 1;
+        ids.copy_from_slice(&self.ids[bucket.last_block as usize * BLOCK..][..BLOCK]);
+        bucket.len -= count as u32;
+        self.close_block(number);
+        &ids[..count]
+    }
+
+    #[inline(never)]
+    fn open_bucket(&mut self, floor: u64, grade: u32) -> u32 {
+        let number = self.buckets.insert(Bucket {
+            floor,
+            grade,
+            ..Bucket::default()
+        });
+        self.by_floor.push(floor, number, track(&mut self.buckets));
+        number
+    }
+
+    #[inline(never)]
+    fn open_block(&mut self, number: u32) -> u32 {
+        let bucket = &mut self.buckets[number];
+        let block = self.heads.insert(BlockHead {
+            floor: bucket.floor,
+            bucket: number,
+            previous: bucket.last_block,
+        });
+        if block as usize * BLOCK == self.ids.len() {
+            self.ids.extend([0; BLOCK]);
+        }
+        bucket.last_block = block;
+        block
+    }
+
+    #[inline(never)]
+    fn close_block(&mut self, number: u32) {
+        let bucket = &mut self.buckets[number];
+        self.heads.release(bucket.last_block);
+        bucket.last_block = self.heads[bucket.last_block].previous;
+        if bucket.len == 0 {
+            let position = bucket.heap_position as usize;
+            self.by_floor.remove(position, track(&mut self.buckets));
+            self.buckets.release(number);
+        }
+    }
+}
+
+fn track(buckets: &mut Pool<Bucket>) -> impl FnMut(&u32, usize) {
+    |&number, position| buckets[number].heap_position = position as u32
+}

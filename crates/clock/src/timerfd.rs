@@ -1,0 +1,108 @@
+//! The kernel timer that wakes a loop for one clock.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::io::{Errno, Result};
+use rustix::time::{
+    DynamicClockId, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec,
+    clock_gettime_dynamic, timerfd_create, timerfd_settime,
+};
+
+use crate::{ClockId, NEVER};
+
+/// A timerfd that knows the time it holds, so it is never set to it again.
+#[derive(Debug)]
+pub struct Timerfd {
+    fd: OwnedFd,
+    armed: u64,
+}
+
+impl Timerfd {
+    /// Opens a disarmed timer. `relocate` may move it to another descriptor.
+    ///
+    /// # Errors
+    /// For an alarm clock, `EOPNOTSUPP` if the machine has no real-time clock
+    /// and `EPERM` without `CAP_WAKE_ALARM`. Otherwise those of `timerfd_create`.
+    pub fn open(clock: ClockId, relocate: impl FnOnce(OwnedFd) -> Result<OwnedFd>) -> Result<Self> {
+        // The kernel creates alarm timers that it could never fire.
+        let readable = |clock| clock_gettime_dynamic(clock).map_err(|_| Errno::OPNOTSUPP);
+        let id =
+            match clock {
+                ClockId::Realtime => TimerfdClockId::Realtime,
+                ClockId::Monotonic => TimerfdClockId::Monotonic,
+                ClockId::Boottime => TimerfdClockId::Boottime,
+                ClockId::RealtimeAlarm => readable(DynamicClockId::RealtimeAlarm)
+                    .map(|_| TimerfdClockId::RealtimeAlarm)?,
+                ClockId::BoottimeAlarm => readable(DynamicClockId::BoottimeAlarm)
+                    .map(|_| TimerfdClockId::BoottimeAlarm)?,
+            };
+        let fd = timerfd_create(id, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK)?;
+        Ok(Self {
+            fd: relocate(fd)?,
+            armed: NEVER,
+        })
+    }
+
+    /// The time it will fire at, or [`NEVER`].
+    #[inline]
+    pub fn armed(&self) -> u64 {
+        self.armed
+    }
+
+    /// Makes it fire at `time`, and forgets an earlier expiry.
+    ///
+    /// # Errors
+    /// Those of `timerfd_settime`.
+    pub fn arm(&mut self, time: u64) -> Result<()> {
+        if time != self.armed {
+            self.set(time, TimerfdTimerFlags::ABSTIME)?;
+            self.armed = time;
+        }
+        Ok(())
+    }
+
+    /// Records that it has fired, so that arming it for the same time works.
+    pub fn fired(&mut self) {
+        self.armed = NEVER;
+    }
+
+    /// Makes a realtime timer readable whenever the wall clock is set. Reading
+    /// it then fails with `ECANCELED`, once for each change.
+    ///
+    /// # Errors
+    /// Those of `timerfd_settime`.
+    pub fn watch_clock_changes(&self) -> Result<()> {
+        self.set(
+            NEVER - 1,
+            TimerfdTimerFlags::ABSTIME | TimerfdTimerFlags::CANCEL_ON_SET,
+        )
+    }
+
+    fn set(&self, time: u64, flags: TimerfdTimerFlags) -> Result<()> {
+        let zero = Timespec::default();
+        let it_value = match time {
+            NEVER => zero,
+            // A zero would disarm it.
+            0 => Timespec { tv_nsec: 1, ..zero },
+            _ => Timespec {
+                tv_sec: (time / 1_000_000) as _,
+                tv_nsec: (time % 1_000_000 * 1000) as _,
+            },
+        };
+        timerfd_settime(
+            &self.fd,
+            flags,
+            &Itimerspec {
+                it_interval: zero,
+                it_value,
+            },
+        )
+        .map(drop)
+    }
+}
+
+impl AsFd for Timerfd {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
+    }
+}
