@@ -1,0 +1,238 @@
+//! When one unit elapses next. It reads no clock and no file: callers say what happened, and when.
+
+mod jitter;
+mod preview;
+mod progress;
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+pub(crate) use self::jitter::Jitter;
+use self::progress::CalendarProgress;
+use crate::{Origin, TimeSpan, TimerUnit, Trigger};
+
+/// One moment on every clock. The steady clocks count microseconds.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Moment {
+    pub(crate) wall: Timestamp,
+    pub(crate) monotonic: u64,
+    pub(crate) boottime: u64,
+}
+
+/// The fixed events that monotonic triggers count from.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Origins {
+    pub(crate) boot: Moment,
+    pub(crate) startup: Moment,
+}
+
+/// The history of a job, which all timers with the same `Unit=` share.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct JobTimes {
+    pub(crate) started: Option<Moment>,
+    pub(crate) ended: Option<Moment>,
+}
+
+/// The times for a unit's two timers.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Deadlines {
+    pub(crate) wall: Option<Timestamp>,
+    /// On the boot clock with `WakeSystem=`, else on the monotonic one.
+    pub(crate) steady: Option<u64>,
+}
+
+/// How far one trigger has got.
+#[derive(Debug, Clone, Copy)]
+enum Progress {
+    Calendar(CalendarProgress),
+    /// It fires once, its span after this moment.
+    Once(Moment),
+    Spent,
+    FollowsJob,
+}
+
+/// A unit that has been started.
+#[derive(Debug)]
+pub(crate) struct Schedule {
+    unit: TimerUnit,
+    /// One for each trigger.
+    progress: Vec<Progress>,
+    activated: Moment,
+    jitter: Jitter,
+    has_elapsed: bool,
+    /// A change of clock or zone has asked for a run.
+    is_run_owed: bool,
+}
+
+impl Schedule {
+    pub(crate) fn new(unit: TimerUnit, now: Moment, origins: Origins, jitter: Jitter) -> Self {
+        let start = |trigger| Progress::start(trigger, now, origins);
+        Self {
+            progress: unit.triggers().iter().map(start).collect(),
+            unit,
+            activated: now,
+            jitter,
+            has_elapsed: false,
+            is_run_owed: false,
+        }
+    }
+
+    pub(crate) fn unit(&self) -> &TimerUnit {
+        &self.unit
+    }
+
+    /// Makes up, once, for calendar times since `stamp`.
+    pub(crate) fn resume_from(&mut self, stamp: Timestamp) {
+        for progress in &mut self.progress {
+            if let Progress::Calendar(progress) = progress {
+                *progress = CalendarProgress::after(stamp);
+            }
+        }
+    }
+
+    /// Takes a new version of the unit. Triggers that it keeps go on where they were.
+    pub(crate) fn replace(&mut self, unit: TimerUnit, now: Moment, origins: Origins) {
+        let old = std::mem::replace(&mut self.unit, unit);
+        let names = old.triggers().iter().map(Trigger::to_string);
+        let kept: HashMap<_, _> = names.zip(self.progress.drain(..)).collect();
+        let carry_over = |trigger: &Trigger| {
+            if let Some(&progress) = kept.get(&trigger.to_string()) {
+                return progress;
+            }
+            let progress = Progress::start(trigger, now, origins);
+            match trigger {
+                // The start that it asks for has had its run.
+                Trigger::Monotonic(Origin::Boot | Origin::Startup, _)
+                    if self.has_elapsed && self.is_due_once(trigger, progress, now) =>
+                {
+                    Progress::Spent
+                }
+                _ => progress,
+            }
+        };
+        self.progress = self.unit.triggers().iter().map(carry_over).collect();
+    }
+
+    /// When to elapse next, given that the job is not running. A past time means at once.
+    pub(crate) fn deadlines(&mut self, now: Moment, job: JobTimes, zone: &TimeZone) -> Deadlines {
+        self.activated.wall = self.activated.wall.min(now.wall);
+        let offset = self.jitter.offset(&self.unit.settings);
+        let (mut wall, mut steady) = (None, None);
+        for (index, trigger) in self.unit.triggers().iter().enumerate() {
+            match (trigger, &mut self.progress[index]) {
+                (Trigger::Calendar(calendar), Progress::Calendar(progress)) => {
+                    progress.follow_clock(calendar, now.wall);
+                    wall = earlier(wall, progress.next(calendar, offset, zone));
+                }
+                (_, &mut progress) => steady = earlier(steady, self.due(trigger, progress, job)),
+            }
+        }
+
+        // What is overdue at the start is delayed from the start, or a fleet would run together.
+        let delay = self.jitter.delay(&self.unit.settings);
+        if delay != TimeSpan::ZERO {
+            let (start, steady_start) = (self.activated.wall, self.steady(self.activated));
+            wall = wall.and_then(|due| due.max(start).checked_add(delay.as_duration()).ok());
+            steady = steady.and_then(|due| after(due.max(steady_start), delay));
+        }
+        let steady = if self.is_run_owed { Some(0) } else { steady };
+        Deadlines { wall, steady }
+    }
+
+    /// Records a run, which serves every trigger that is due.
+    pub(crate) fn elapse(&mut self, now: Moment, zone: &TimeZone) {
+        let offset = self.jitter.offset(&self.unit.settings);
+        for (index, trigger) in self.unit.triggers().iter().enumerate() {
+            let is_spent = self.is_due_once(trigger, self.progress[index], now);
+            match (trigger, &mut self.progress[index]) {
+                (Trigger::Calendar(calendar), Progress::Calendar(progress)) => {
+                    progress.serve(calendar, offset, now.wall, zone);
+                }
+                (_, progress) if is_spent => *progress = Progress::Spent,
+                _ => {}
+            }
+        }
+        self.jitter.redraw();
+        (self.has_elapsed, self.is_run_owed) = (true, false);
+    }
+
+    /// Drops the calendar times up to `now`, as `DeferReactivation=` does when a job ends.
+    pub(crate) fn skip_to(&mut self, now: Timestamp) {
+        for progress in &mut self.progress {
+            if let Progress::Calendar(progress) = progress {
+                progress.skip_to(now);
+            }
+        }
+    }
+
+    pub(crate) fn clock_changed(&mut self) {
+        self.is_run_owed |= self.unit.settings.on_clock_change;
+    }
+
+    pub(crate) fn zone_changed(&mut self, old: &TimeZone, new: &TimeZone) {
+        self.is_run_owed |= self.unit.settings.on_timezone_change;
+        for pair in self.unit.triggers().iter().zip(&mut self.progress) {
+            if let (Trigger::Calendar(calendar), Progress::Calendar(progress)) = pair {
+                progress.move_zone(calendar, old, new);
+            }
+        }
+    }
+
+    /// When a monotonic trigger is due.
+    fn due(&self, trigger: &Trigger, progress: Progress, job: JobTimes) -> Option<u64> {
+        let Trigger::Monotonic(origin, span) = *trigger else {
+            return None;
+        };
+        let start = match (progress, origin) {
+            (Progress::Once(start), _) => start,
+            (_, Origin::UnitActive) => job.started?,
+            (_, Origin::UnitInactive) => job.ended?,
+            _ => return None,
+        };
+        after(self.steady(start), span)
+    }
+
+    fn is_due_once(&self, trigger: &Trigger, progress: Progress, now: Moment) -> bool {
+        let due = self.due(trigger, progress, JobTimes::default());
+        due.is_some_and(|due| due <= self.steady(now))
+    }
+
+    /// `moment` on the clock of this unit's monotonic triggers.
+    pub(crate) fn steady(&self, moment: Moment) -> u64 {
+        match self.unit.settings.wake_system {
+            true => moment.boottime,
+            false => moment.monotonic,
+        }
+    }
+}
+
+impl Progress {
+    fn start(trigger: &Trigger, now: Moment, origins: Origins) -> Self {
+        match trigger {
+            Trigger::Calendar(_) => Self::Calendar(CalendarProgress::after(now.wall)),
+            Trigger::Monotonic(Origin::Active, _) => Self::Once(now),
+            Trigger::Monotonic(Origin::Boot, _) => Self::Once(origins.boot),
+            Trigger::Monotonic(Origin::Startup, _) => Self::Once(origins.startup),
+            Trigger::Monotonic(Origin::UnitActive | Origin::UnitInactive, _) => Self::FollowsJob,
+        }
+    }
+}
+
+impl Deadlines {
+    /// The earlier deadline on the wall clock, given what it and the steady clock show now.
+    pub(crate) fn earliest(self, wall_now: Timestamp, steady_now: u64) -> Option<Timestamp> {
+        let wait = |due: u64| TimeSpan::from_micros(due.saturating_sub(steady_now)).as_duration();
+        let steady = self.steady.and_then(|due| wall_now.checked_add(wait(due)).ok());
+        earlier(self.wall.map(|due| due.max(wall_now)), steady)
+    }
+}
+
+fn after(start: u64, span: TimeSpan) -> Option<u64> {
+    start.checked_add(span.as_micros()).filter(|&due| due != u64::MAX)
+}
+
+fn earlier<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
+    one.into_iter().chain(other).min()
+}

@@ -1,0 +1,76 @@
+//! Time zones: the machine's own, and those that expressions name.
+
+use std::env;
+
+use jiff::tz::{TimeZone, TimeZoneDatabase};
+use jiff::{SignedDuration, Timestamp};
+
+use crate::parse_error::{ParseError, Quoted};
+
+/// `TZ` names no time zone.
+#[derive(Debug, thiserror::Error)]
+#[error("TZ={0} names no time zone; write a name such as Europe/Berlin or UTC")]
+pub struct ZoneError(String);
+
+/// The local time zone as it is now: `TZ`, else `/etc/localtime`, else UTC.
+///
+/// # Errors
+///
+/// A `TZ` that names no zone is refused, since guessing would run every job at the wrong hour.
+pub fn local_zone() -> Result<TimeZone, ZoneError> {
+    let variable = env::var_os("TZ");
+    // Unlike `try_system`, this keeps no answer from before the zone changed.
+    let zone = TimeZone::try_system_with_tz_env(variable.as_ref().map(|tz| tz.as_encoded_bytes()));
+    zone.or_else(|_| match variable {
+        Some(tz) => Err(ZoneError(tz.display().to_string())),
+        None => Ok(TimeZone::UTC),
+    })
+}
+
+/// The zone that ends a calendar expression, with its name as it is printed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct NamedZone {
+    pub(crate) name: Box<str>,
+    pub(crate) rules: TimeZone,
+}
+
+impl NamedZone {
+    pub(crate) fn utc() -> Self {
+        Self {
+            name: "UTC".into(),
+            rules: TimeZone::UTC,
+        }
+    }
+
+    /// Finds `UTC`, an IANA name, or an abbreviation of the local zone.
+    pub(crate) fn parse(name: &str) -> Result<Self, ParseError> {
+        if name.eq_ignore_ascii_case("UTC") {
+            return Ok(Self::utc());
+        }
+        // Some systems leave out older names, such as CET.
+        let listed = TimeZone::get(name).or_else(|_| TimeZoneDatabase::bundled().get(name));
+        let spelling = listed.as_ref().ok().and_then(TimeZone::iana_name);
+        let hint = match (&listed, spelling) {
+            (Ok(rules), Some(spelling)) if spelling == name => {
+                let (name, rules) = (name.into(), rules.clone());
+                return Ok(Self { name, rules });
+            }
+            (_, Some(spelling)) => format!("write `{spelling}`"),
+            (_, None) => "zones have names such as `Europe/Berlin` or `UTC`".to_owned(),
+        };
+        Self::local_abbreviated(name).ok_or_else(|| {
+            ParseError::new(format!("{} is no time zone", Quoted(name))).with_hint(hint)
+        })
+    }
+
+    fn local_abbreviated(name: &str) -> Option<Self> {
+        const YEAR: SignedDuration = SignedDuration::from_hours(366 * 24);
+        let (rules, now) = (local_zone().ok()?, Timestamp::now());
+        let changes = rules.following(now).map(|change| change.timestamp());
+        let known = (changes.take_while(|&time| time.duration_since(now) < YEAR))
+            .chain([now])
+            .any(|time| name.eq_ignore_ascii_case(rules.to_offset_info(time).abbreviation()));
+        let name = name.to_ascii_uppercase().into();
+        known.then_some(Self { name, rules })
+    }
+}

@@ -1,0 +1,68 @@
+//! Units made of several files: drop-ins and templates.
+
+use std::fs;
+
+use sdevent_timer_unit::{LoadError, TimerUnit};
+
+use crate::unit_file::triggers;
+
+/// Loads `name` from a folder of these files, each a `[Timer]` section.
+fn load(name: &str, files: &[(&str, &str)]) -> Result<TimerUnit, LoadError> {
+    let folder = tempfile::tempdir().unwrap();
+    for (file, lines) in files {
+        let path = folder.path().join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, format!("[Timer]\n{lines}\n")).unwrap();
+    }
+    TimerUnit::load(folder.path().join(name))
+}
+
+#[test]
+fn drop_ins_apply_in_order_of_name() {
+    let files = [
+        ("a.timer", "OnCalendar=daily"),
+        ("a.timer.d/20-add.conf", "OnBootSec=2"),
+        ("a.timer.d/10-reset.conf", "OnCalendar=\nOnBootSec=1"),
+        ("a.timer.d/30.conf.bak", "OnBootSec=3"),
+        ("a.timer.d/.#40.conf", "OnBootSec=4"),
+    ];
+    assert_eq!(triggers(&load("a.timer", &files).unwrap()), ["OnBootSec=1s", "OnBootSec=2s"]);
+}
+
+#[test]
+fn a_specific_drop_in_hides_a_general_namesake() {
+    let files = [
+        ("db-dump@.timer", "OnBootSec=1"),
+        ("timer.d/2.conf", "OnBootSec=2"),
+        ("db-.timer.d/3.conf", "OnBootSec=3"),
+        ("db-dump@.timer.d/4.conf", "OnBootSec=99"),
+        ("db-dump@main.timer.d/4.conf", "OnBootSec=4"),
+    ];
+    let unit = load("db-dump@main.timer", &files).unwrap();
+    assert_eq!(triggers(&unit), [1, 2, 3, 4].map(|n| format!("OnBootSec={n}s")));
+}
+
+#[test]
+fn an_error_names_the_drop_in() {
+    let files = [("a.timer", "OnBootSec=1"), ("a.timer.d/b.conf", "\nAccuracySec=x")];
+    let error = load("a.timer", &files).unwrap_err();
+    let [problem] = error.diagnostics() else { panic!("{error}") };
+    assert!(problem.path().ends_with("a.timer.d/b.conf"));
+    assert_eq!(problem.line(), Some(3));
+}
+
+#[test]
+fn a_missing_unit_is_an_error_despite_its_drop_ins() {
+    let error = load("a.timer", &[("a.timer.d/b.conf", "OnBootSec=1")]).unwrap_err();
+    assert!(error.to_string().contains("a.timer: error: cannot read it: No such file"), "{error}");
+}
+
+#[test]
+fn an_instance_fills_in_its_template() {
+    let files = [("at@.timer", "OnCalendar=%I\nUnit=%p-job@%i.service")];
+    let unit = load(r"at@3:00\x20Asia-Tokyo.timer", &files).unwrap();
+    assert_eq!(triggers(&unit), ["OnCalendar=*-*-* 03:00:00 Asia/Tokyo"]);
+    assert_eq!(unit.settings.unit, r"at-job@3:00\x20Asia-Tokyo.service");
+    let error = load("at@.timer", &files).unwrap_err();
+    assert!(error.to_string().ends_with("name `at@INSTANCE.timer`"), "{error}");
+}
