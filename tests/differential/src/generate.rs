@@ -9,7 +9,7 @@ use libc::{EPOLLET, EPOLLIN, EPOLLOUT, EPOLLRDHUP, WCONTINUED, WEXITED, WNOWAIT,
 
 use crate::program::{
     Action, Blueprint, CHANNELS, Callback, Change, Control, FILES, Kind, Mode, Program, Reaction,
-    Recipe, Resource, SLOTS, Slot, Step, Trigger, When, Window,
+    Recipe, Resource, SLOTS, Sleeper, Slot, Step, Trigger, When, Window,
 };
 use crate::world::signals;
 
@@ -31,6 +31,7 @@ pub(crate) fn program(seed: u64) -> Program {
         limited: timed || rng.u8(..3) == 0,
         prepared: rng.bool(),
         signal_exit: rng.u8(..8) == 0,
+        sleeper: pick(&mut rng, &[Sleeper::Loop, Sleeper::Host]),
         rng,
     }
     .program()
@@ -50,6 +51,7 @@ struct Generator {
     limited: bool,
     prepared: bool,
     signal_exit: bool,
+    sleeper: Sleeper,
 }
 
 impl Generator {
@@ -93,8 +95,8 @@ impl Generator {
         match self.rng.u8(..20) {
             0..5 => Step::Run,
             5..8 => Step::NextPhase,
-            8 => Step::HostedPhase,
-            9 if self.timed => Step::Elapse,
+            8 => Step::Sleep(self.sleeper),
+            9 | 10 if self.timed => Step::Elapse(self.sleeper),
             _ => Step::Act(self.action(None)),
         }
     }

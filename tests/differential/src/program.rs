@@ -34,10 +34,18 @@ pub(crate) enum Step {
     Run,
     /// Calls the phase that the loop's state asks for.
     NextPhase,
-    /// Polls the loop's descriptor before the phase, as a host loop would.
-    HostedPhase,
-    /// Lets every brief timer and rate-limit window end.
-    Elapse,
+    /// Prepares and, if something is bound to wake the loop, lets it sleep.
+    Sleep(Sleeper),
+    /// Does the same, but lets every brief timer and rate-limit window end first.
+    Elapse(Sleeper),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Sleeper {
+    /// `sd_event_wait` gets a timeout.
+    Loop,
+    /// The program polls the loop's descriptor, as a host loop would.
+    Host,
 }
 
 /// What a callback does when it is called.
@@ -256,6 +264,11 @@ impl fmt::Display for Program {
                 "  {callback:?} of {slot} returns {result} after {actions:?}"
             )?;
         }
-        Ok(())
+        let first = if self.drops_loop_first {
+            "loop"
+        } else {
+            "sources"
+        };
+        writeln!(f, "  Exit, and drop the {first} first")
     }
 }

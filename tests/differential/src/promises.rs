@@ -107,15 +107,6 @@ impl Referee {
         })
     }
 
-    /// Judges an armed loop whose descriptor is not readable.
-    pub(crate) fn let_host_sleep(&self) -> Result<(), String> {
-        // A timer may use its accuracy.
-        let waiting = self.overdue().find(|(_, sight)| sight.kind != Kind::Time);
-        waiting.map_or(Ok(()), |(slot, _)| {
-            Err(format!("the host would sleep while {slot} is ready"))
-        })
-    }
-
     /// Judges the call of a handler. `sights` are from inside it.
     pub(crate) fn dispatched(&mut self, slot: Slot, sights: Sights) -> Result<(), String> {
         if std::mem::replace(&mut self.has_dispatched, true) {
@@ -275,7 +266,6 @@ mod tests {
     #[test]
     fn idling_beside_a_ready_source_is_refused() {
         assert!(after(&[(QUIET, READY)]).idled().is_err());
-        assert!(after(&[(QUIET, READY)]).let_host_sleep().is_err());
         assert!(after(&[(QUIET, QUIET)]).idled().is_ok());
     }
 

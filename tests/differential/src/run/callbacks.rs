@@ -119,11 +119,8 @@ pub(super) extern "C" fn on_destroy(slot: Slot) {
 impl Machine {
     /// The entry of a source whose callback has just been called.
     fn called(&self, slot: Slot) -> Entry {
-        let entry = self
-            .entry(slot)
-            .ok_or_else(|| format!("{slot} was called after its removal"));
-        self.require(entry.clone().map(drop));
-        entry.expect("a broken promise ends the run")
+        self.entry(slot)
+            .unwrap_or_else(|| self.abort(&format!("{slot} was called after its removal")))
     }
 
     fn handle(&self, slot: Slot, event: fmt::Arguments) -> c_int {

@@ -154,9 +154,13 @@ impl Machine {
     fn require(&self, promise: Result<(), String>) {
         if let Err(broken) = promise {
             self.stopwatch.borrow().check();
-            self.log(format_args!("{BROKEN} {broken}"));
-            isolate::leave(0);
+            self.abort(&broken);
         }
+    }
+
+    fn abort(&self, broken: &str) -> ! {
+        self.log(format_args!("{BROKEN} {broken}"));
+        isolate::leave(0)
     }
 
     /// The slot's source, if the program may still use it.

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::{Counterpart, Entry, Machine};
 use crate::library::get;
-use crate::program::{Kind, Recipe};
+use crate::program::{Kind, Recipe, Slot, Window};
 use crate::promises::{Sight, Sights};
 use crate::world::{self, signals, stopwatch};
 
@@ -61,6 +61,30 @@ impl Machine {
             }
         }
         line
+    }
+
+    /// A source that must keep the loop from sleeping on, if time has just `elapsed` or not.
+    pub(super) fn reason_to_wake(&self, elapsed: bool) -> Option<Slot> {
+        let sights = self.sights();
+        let wakes = |slot: Slot, entry: Entry| match sights[slot] {
+            Some(Sight {
+                deadline: Some((clock, time, _)),
+                ..
+            }) => {
+                let accuracy = get(self.lib.source.get_time_accuracy, entry.source).1;
+                time.saturating_add(accuracy) <= stopwatch::read(clock)
+            }
+            Some(sight) => sight.ready,
+            None => {
+                elapsed
+                    && entry.window == Window::Brief
+                    && self.is_on(entry)
+                    && self.is_limited(entry)
+            }
+        };
+        self.entries()
+            .find(|&(slot, entry)| wakes(slot, entry))
+            .map(|(slot, _)| slot)
     }
 
     pub(super) fn look(&self) {

@@ -1,10 +1,10 @@
-//! Drives the loop through its phases. No call ever waits.
+//! Drives the loop through its phases. A call may wait only if something is there to wake it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Machine;
 use crate::library::get;
-use crate::program::{Action, Control, Step};
+use crate::program::{Action, Control, Sleeper, Slot, Step};
 use crate::world;
 
 pub(super) const INITIAL: i32 = 0;
@@ -17,6 +17,8 @@ pub(super) const PREPARING: i32 = 6;
 const PHASES_TO_SETTLE: usize = 12;
 /// Enough iterations for all the exit sources that a program can make.
 const EXIT_ITERATIONS: usize = 500;
+/// A sleep this long has missed its wake-up, however busy the machine.
+const OVERSLEPT: Duration = Duration::from_secs(5);
 
 impl Machine {
     pub(super) fn state(&self) -> i32 {
@@ -38,14 +40,14 @@ impl Machine {
                 }
             }
             Step::NextPhase => self.next_phase(),
-            Step::HostedPhase => {
-                if self.state() == INITIAL {
-                    self.next_phase();
-                    self.poll_as_host();
-                }
+            Step::Sleep(sleeper) => {
+                let starts = self.state() == INITIAL;
                 self.next_phase();
+                if starts && self.state() == ARMED {
+                    self.sleep(sleeper, self.reason_to_wake(false));
+                }
             }
-            Step::Elapse => self.elapse(),
+            Step::Elapse(sleeper) => self.elapse(sleeper),
         }
         self.stopwatch.borrow().check();
     }
@@ -86,28 +88,41 @@ impl Machine {
         }
     }
 
-    fn poll_as_host(&self) {
-        if self.state() == ARMED
-            && world::events((self.lib.event.get_fd)(self.ev), libc::POLLIN) == 0
-        {
-            self.require(self.referee.borrow().let_host_sleep());
+    /// Waits on a loop that has just been prepared. Given a source that is a `reason` to, it must wake.
+    fn sleep(&self, sleeper: Sleeper, reason: Option<Slot>) {
+        let Some(slot) = reason else {
+            return self.next_phase();
+        };
+        let (event, start) = (&self.lib.event, Instant::now());
+        let timeout = match sleeper {
+            Sleeper::Loop => OVERSLEPT,
+            Sleeper::Host => {
+                world::events_within((event.get_fd)(self.ev), libc::POLLIN, OVERSLEPT);
+                Duration::ZERO
+            }
+        };
+        let result = (event.wait)(self.ev, timeout.as_micros() as u64);
+        if start.elapsed() >= OVERSLEPT {
+            // Not through `require`, which would take the delay for a busy machine.
+            self.abort(&format!("{slot} does not wake the loop"));
         }
+        self.phase("wait", result, true);
     }
 
     /// Time passes where it would in a daemon, between `prepare` and `wait`, unless the loop is busy.
-    fn elapse(&self) {
-        for _ in 0..PHASES_TO_SETTLE {
-            if self.state() != ARMED {
-                self.next_phase();
-            }
+    fn elapse(&self, sleeper: Sleeper) {
+        let just_armed = (0..PHASES_TO_SETTLE).any(|_| {
+            self.next_phase();
+            self.state() == ARMED
+        });
+        if !just_armed && self.expiry_would_stall_upstream() {
+            return;
         }
-        if self.state() == ARMED || !self.expiry_would_stall_upstream() {
-            self.log(format_args!("time passes"));
-            self.stopwatch.borrow_mut().elapse();
-            self.step_start.set(Instant::now());
-            self.look();
-        }
-        self.next_phase();
+        self.log(format_args!("time passes"));
+        self.stopwatch.borrow_mut().elapse();
+        self.step_start.set(Instant::now());
+        self.look();
+        self.sleep(sleeper, self.reason_to_wake(true).filter(|_| just_armed));
     }
 
     pub(super) fn call_wrong_phases(&self) {

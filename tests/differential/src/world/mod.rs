@@ -11,16 +11,22 @@ pub(crate) mod signals;
 pub(crate) mod stopwatch;
 
 use std::os::fd::RawFd;
+use std::time::Duration;
 
 /// The events that `fd` has now, out of `wanted` and those always reported.
 pub(crate) fn events(fd: RawFd, wanted: i16) -> i16 {
+    events_within(fd, wanted, Duration::ZERO)
+}
+
+/// The same, but waits up to `timeout` for there to be any.
+pub(crate) fn events_within(fd: RawFd, wanted: i16, timeout: Duration) -> i16 {
     let mut entry = libc::pollfd {
         fd,
         events: wanted,
         revents: 0,
     };
     // SAFETY: the pointer is to one entry.
-    unsafe { libc::poll(&mut entry, 1, 0) };
+    unsafe { libc::poll(&mut entry, 1, timeout.as_millis() as i32) };
     entry.revents
 }
 
