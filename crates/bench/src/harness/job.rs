@@ -14,6 +14,11 @@ use crate::probes::cpu_time;
 #[error("{0}")]
 pub(crate) struct Missing(pub(crate) String);
 
+/// The error of a rival that would take minutes to set up. The table says so.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct TooSlow(pub(crate) String);
+
 /// Where the two libraries with sd-event's ABI are.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct Libraries {

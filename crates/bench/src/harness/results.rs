@@ -10,6 +10,7 @@ pub(crate) enum Figure {
     /// One sample for each round, and at least one.
     Samples(Vec<f64>),
     Missing(String),
+    TooSlow(String),
     Failed(String),
 }
 

@@ -8,10 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
-use super::{Figure, Job, Libraries, Missing, Peer, Row};
+use super::{Figure, Job, Libraries, Missing, Peer, Row, TooSlow};
 
 /// The exit status that reports a [`Missing`] peer.
 const MISSING: u8 = 3;
+/// The exit status that reports a [`TooSlow`] one.
+const TOO_SLOW: u8 = 4;
 
 /// Seconds beyond its budget after which a measurement counts as hung.
 const PATIENCE: u32 = 120;
@@ -34,6 +36,7 @@ pub(super) fn ask(row: &Row, job: &Job) -> Result<Figure> {
     Ok(match output.status.code() {
         Some(0) => Figure::Samples(vec![str::from_utf8(&output.stdout)?.trim().parse()?]),
         Some(code) if code == MISSING.into() => Figure::Missing(complaint),
+        Some(code) if code == TOO_SLOW.into() => Figure::TooSlow(complaint),
         _ => Figure::Failed(format!("{complaint} ({})", output.status)),
     })
 }
@@ -70,13 +73,15 @@ pub(crate) fn serve(
         budget,
         libraries,
     };
-    match measure(&job) {
-        Ok(figure) => println!("{figure}"),
-        Err(error) if error.is::<Missing>() => {
-            eprintln!("{error}");
-            return Ok(MISSING.into());
+    let (error, status) = match measure(&job) {
+        Ok(figure) => {
+            println!("{figure}");
+            return Ok(ExitCode::SUCCESS);
         }
+        Err(error) if error.is::<Missing>() => (error, MISSING),
+        Err(error) if error.is::<TooSlow>() => (error, TOO_SLOW),
         Err(error) => return Err(error),
-    }
-    Ok(ExitCode::SUCCESS)
+    };
+    eprintln!("{error}");
+    Ok(status.into())
 }

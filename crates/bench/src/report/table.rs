@@ -31,6 +31,7 @@ fn figure(line: &Measured, peer: Peer) -> String {
     match (line.figures.get(&peer), line.median(peer)) {
         (_, Some(median)) => number(median),
         (Some(Figure::Missing(_)), _) => "missing".into(),
+        (Some(Figure::TooSlow(_)), _) => "too slow".into(),
         (Some(_), _) => "FAILED".into(),
         (None, _) => String::new(),
     }
@@ -94,19 +95,14 @@ fn score(results: &Results) -> String {
 fn problems(results: &Results) -> String {
     let mut notes = BTreeSet::new();
     for line in &results.0 {
-        notes.extend(
-            line.figures
-                .iter()
-                .filter_map(|(peer, figure)| match figure {
-                    Figure::Samples(_) => None,
-                    Figure::Missing(why) => {
-                        Some(format!("\nMissing, so not compared: {peer}: {why}\n"))
-                    }
-                    Figure::Failed(why) => {
-                        Some(format!("\nFAILED: {} {peer}: {why}\n", line.row.name()))
-                    }
-                }),
-        );
+        for (peer, figure) in &line.figures {
+            notes.insert(match figure {
+                Figure::Samples(_) => continue,
+                Figure::Missing(why) => format!("\nMissing, so not compared: {peer}: {why}\n"),
+                Figure::TooSlow(why) => format!("\nToo slow to wait for: {peer}: {why}\n"),
+                Figure::Failed(why) => format!("\nFAILED: {} {peer}: {why}\n", line.row.name()),
+            });
+        }
     }
     notes.into_iter().collect()
 }

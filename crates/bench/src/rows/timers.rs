@@ -3,15 +3,17 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
 
 use super::{on, random, run_each_once, time_turns};
 use crate::drivers::{Kind, MILLISECOND, SECOND, Sources, Timers, tally};
-use crate::harness::Target::Speedup;
-use crate::harness::{Job, Row, cpu_spent};
+use crate::harness::Target::{Speedup, Within};
+use crate::harness::{Job, Peer, Row, TooSlow, cpu_spent};
+use crate::probes::cpu_time;
 
 const OPERATIONS_PER_ITERATION: u64 = 1024;
+const SPREAD: u64 = 50 * MILLISECOND;
 const DAY: u64 = 86_400 * SECOND;
 
 pub(super) fn rows() -> Vec<Row> {
@@ -36,11 +38,17 @@ pub(super) fn rows() -> Vec<Row> {
         .targets(Speedup(2.0), Speedup(1.25)),
         Row::new(
             "timer-fire",
-            "Add and fire one of n timers that are spread over 50 ms, on a new loop",
+            "Add one of n timers spread over 50 ms to a new loop, and fire it once all are due",
             on!(fire, Libev, Libuv, Calloop, Tokio),
         )
         .targets(Speedup(2.0), Speedup(1.5)),
     ];
+    let stream = Row::new(
+        "timer-stream",
+        "As timer-fire, but each fires as it comes due, so going to sleep and waking count too",
+        on!(stream, Libev, Libuv, Calloop, Tokio),
+    )
+    .target(Within(1.0, Peer::Libsystemd));
     let others = [
         Row::new(
             "timer-soon",
@@ -65,7 +73,8 @@ pub(super) fn rows() -> Vec<Row> {
     ];
     let headline = headline.map(|row| [1_000, 1_000_000].map(|size| row.at(size).charted()));
     let others = others.map(|row| row.small_and_large(30, 30_000));
-    [headline.as_flattened(), others.as_flattened()].concat()
+    let stream = [1_000, 10_000].map(|size| stream.at(size).charted());
+    [headline.as_flattened(), &stream, others.as_flattened()].concat()
 }
 
 /// A delay that no measurement outlasts.
@@ -78,11 +87,25 @@ pub(super) fn loop_with_timers<D: Timers>(
     job: &Job,
     delay: impl Fn(&mut Rng) -> u64,
 ) -> Result<&'static mut D> {
-    let (driver, mut random) = (D::open(job)?, random());
-    for _ in 0..job.size {
-        driver.add_timer(delay(&mut random))?;
-    }
+    let driver = D::open(job)?;
+    add_timers(job, driver, delay)?;
     Ok(driver)
+}
+
+/// Adds `job.size` timers, but gives up on a rival whose cost for each grows with their number.
+fn add_timers(job: &Job, driver: &mut impl Timers, delay: impl Fn(&mut Rng) -> u64) -> Result<()> {
+    const CHECKED_EVERY: u32 = 16_384;
+    const LIMIT: Duration = Duration::from_micros(10);
+    let (mut random, start) = (random(), cpu_time());
+    for added in 1..=u32::try_from(job.size)? {
+        driver.add_timer(delay(&mut random))?;
+        if added % CHECKED_EVERY == 0 && job.peer.is_rival() && cpu_time() - start > LIMIT * added {
+            bail!(TooSlow(format!(
+                "adding many timers takes over {LIMIT:?} each"
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn postpone<D: Timers>(job: &Job) -> Result<f64> {
@@ -168,15 +191,21 @@ fn time_far_changes<D: Timers>(
 }
 
 fn fire<D: Timers>(job: &Job) -> Result<f64> {
-    let mut random = random();
+    time_adding_and_firing::<D>(job, Duration::from_micros(SPREAD + MILLISECOND))
+}
+
+fn stream<D: Timers>(job: &Job) -> Result<f64> {
+    time_adding_and_firing::<D>(job, Duration::ZERO)
+}
+
+/// Times adding timers and running the loop until all have fired, but not the `pause` in between.
+fn time_adding_and_firing<D: Timers>(job: &Job, pause: Duration) -> Result<f64> {
     job.time_cycles(|| {
         let driver = D::open(job)?;
-        cpu_spent(|| {
-            for _ in 0..job.size {
-                driver.add_timer(random.u64(..50 * MILLISECOND))?;
-            }
-            run_each_once(driver, job.size)
-        })
+        let ((), adding) = cpu_spent(|| add_timers(job, driver, |random| random.u64(..SPREAD)))?;
+        sleep(pause);
+        let (fired, firing) = cpu_spent(|| run_each_once(driver, job.size))?;
+        Ok((fired, adding + firing))
     })
 }
 
