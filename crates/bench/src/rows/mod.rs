@@ -15,12 +15,12 @@ mod waste;
 
 use std::os::fd::{AsFd, OwnedFd};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 use rustix::event::{EventfdFlags, eventfd};
 
 use crate::drivers::{Driver, Fd, tally};
-use crate::harness::{Job, Row};
+use crate::harness::{Job, Missing, Peer, Row};
 
 /// Every row, in the table's order.
 pub(crate) fn all() -> Vec<Row> {
@@ -82,7 +82,13 @@ fn time_turns(job: &Job, driver: &mut impl Driver) -> Result<f64> {
     let offset = tally::id_sum() as f64 / calls - (size - 1.0) / 2.0;
     // The last, unfinished round may lean to one side.
     let tolerance = (size - 1.0) * (0.1 + size / calls);
-    ensure!(offset.abs() <= tolerance, "the sources did not take turns");
+    let took_turns = offset.abs() <= tolerance;
+    if !took_turns && job.peer == Peer::Libsystemd && job.libraries.reference.is_none() {
+        bail!(Missing(
+            "defers that take turns, which older versions lack".into()
+        ));
+    }
+    ensure!(took_turns, "the sources did not take turns");
     Ok(figure)
 }
 
