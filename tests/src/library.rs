@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::in_checkout;
+use crate::{in_checkout, stdout_of};
 
 /// A shared library with sd-event's ABI.
 #[derive(Clone, Debug)]
@@ -35,13 +35,24 @@ impl Library {
     pub fn path(&self) -> &Path {
         &self.path
     }
+
+    /// The library's dynamic symbols, sorted. One that has a version ends in `@` and that version.
+    pub fn exports(&self) -> Result<Vec<String>> {
+        let mut nm = Command::new("nm");
+        nm.args(["--dynamic", "--defined-only", "--format=posix"]);
+        let table = stdout_of(nm.arg(&self.path))?;
+        let names = table.lines().filter_map(|line| line.split(' ').next());
+        let mut names: Vec<_> = names.map(str::to_owned).collect();
+        names.sort();
+        Ok(names)
+    }
 }
 
 /// Cargo builds no cdylib for a test, so the test asks for it.
 fn build() -> Result<PathBuf> {
     let target = in_checkout(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
     let output = Command::new(env!("CARGO"))
-        .args(["build", "--package", "sdevent-capi", "--target-dir"])
+        .args(["build", "--package", "libsdevent", "--target-dir"])
         .arg(&target)
         .current_dir(in_checkout(""))
         .output()

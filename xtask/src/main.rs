@@ -1,6 +1,7 @@
 //! Project chores, run as `cargo xtask`.
 
 mod bench;
+mod conformance;
 mod differential;
 mod fetch;
 mod project;
@@ -16,6 +17,8 @@ enum Task {
     Bench(bench::Options),
     /// Run random programs on libsdevent and libsystemd v262, and compare them.
     Differential(differential::Options),
+    /// Record the traces of the C scenarios from libsystemd v262.
+    Record,
     /// Fetch libsystemd v262, the reference, and print its path.
     Reference,
 }
@@ -25,6 +28,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(sh, options),
         Task::Differential(options) => differential::run(sh, options),
+        Task::Record => conformance::record(sh),
         Task::Reference => {
             println!("{}", fetch::reference_library(sh)?.display());
             Ok(())

@@ -25,6 +25,6 @@ pub(crate) fn shell() -> Result<Shell> {
 
 /// Builds the optimised C library and returns the shared object's path.
 pub(crate) fn release_library(sh: &Shell) -> Result<PathBuf> {
-    cmd!(sh, "cargo build --release --package sdevent-capi").run()?;
+    cmd!(sh, "cargo build --release --package libsdevent").run()?;
     Ok(target_dir().join("release/libsdevent.so"))
 }

@@ -1,0 +1,98 @@
+/* Children, forked copies and threads. */
+
+#include <pthread.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+#include "harness.h"
+
+static int peek(pid_t pid, int options) {
+    siginfo_t info = {0};
+    return waitid(P_PID, pid, &info, options | WNOWAIT) < 0 ? -errno : info.si_pid == pid;
+}
+
+pid_t spawn_sleeper(void) {
+    pid_t pid = MUST(fork());
+    while (pid == 0)
+        pause();
+    return pid;
+}
+
+pid_t spawn_zombie(int status) {
+    pid_t pid = MUST(fork());
+    if (pid == 0)
+        _exit(status);
+    MUST(peek(pid, WEXITED));
+    return pid;
+}
+
+void signal_child(pid_t pid, int number) {
+    MUST(kill(pid, number));
+    MUST(peek(pid, number == SIGSTOP ? WSTOPPED : number == SIGCONT ? WCONTINUED : WEXITED));
+}
+
+bool is_zombie(pid_t pid) {
+    return peek(pid, WEXITED | WNOHANG) > 0;
+}
+
+bool is_reaped(pid_t pid) {
+    return peek(pid, WEXITED | WNOHANG) == -ECHILD;
+}
+
+int open_pidfd(pid_t pid) {
+    return MUST(syscall(SYS_pidfd_open, pid, 0));
+}
+
+int in_fork(void (*body)(void)) {
+    int status;
+    pid_t pid = MUST(fork());
+    if (pid == 0) {
+        body();
+        _exit(EXIT_SUCCESS);
+    }
+    MUST(waitpid(pid, &status, 0));
+    if (WIFSIGNALED(status))
+        return WTERMSIG(status);
+    EXPECT(WEXITSTATUS(status), EXIT_SUCCESS);
+    return 0;
+}
+
+static void *call(void *body) {
+    ((void (*)(void)) body)();
+    return NULL;
+}
+
+void in_thread(void (*body)(void)) {
+    pthread_t thread;
+    EXPECT(pthread_create(&thread, NULL, call, body), 0);
+    EXPECT(pthread_join(thread, NULL), 0);
+}
+
+unsigned long count_instructions(void (*set_up)(void), void (*work)(void), unsigned long limit) {
+    unsigned long count = 0;
+    int status;
+    pid_t pid = MUST(fork());
+    if (pid == 0) {
+        if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0) {
+            set_up();
+            raise(SIGSTOP);
+            work();
+            raise(SIGSTOP);
+        }
+        _exit(EXIT_SUCCESS);
+    }
+
+    MUST(waitpid(pid, &status, 0));
+    needs(status != 0, "ptrace");
+    EXPECT(WIFSTOPPED(status) && WSTOPSIG(status) == SIGSTOP, true);
+    do {
+        needs(ptrace(PTRACE_SINGLESTEP, pid, NULL, NULL) == 0, "single-stepping");
+        MUST(waitpid(pid, &status, 0));
+        EXPECT(WIFSTOPPED(status), true);
+    } while (WSTOPSIG(status) == SIGTRAP && ++count < limit);
+    EXPECT(count == limit || WSTOPSIG(status) == SIGSTOP, true);
+
+    MUST(kill(pid, SIGKILL));
+    MUST(waitpid(pid, NULL, 0));
+    return count;
+}
