@@ -23,10 +23,13 @@ impl Library {
 
     /// The file that `$SDEVENT_TEST_LIBRARY` names, or else a fresh debug build of libsdevent.
     pub fn under_test() -> Result<Self> {
+        env::var_os("SDEVENT_TEST_LIBRARY")
+            .map_or_else(Self::debug_build, |path| Ok(Self::at(path)))
+    }
+
+    /// A fresh debug build of libsdevent.
+    pub fn debug_build() -> Result<Self> {
         static BUILT: OnceLock<Result<PathBuf>> = OnceLock::new();
-        if let Some(path) = env::var_os("SDEVENT_TEST_LIBRARY") {
-            return Ok(Self::at(path));
-        }
         let built = BUILT.get_or_init(build).as_ref();
         built.map(Self::at).map_err(|error| anyhow!("{error:#}"))
     }

@@ -4,6 +4,7 @@ mod bench;
 mod conformance;
 mod differential;
 mod fetch;
+mod install;
 mod project;
 
 use anyhow::Result;
@@ -15,8 +16,12 @@ use clap::Parser;
 enum Task {
     /// Compare speed and memory with other event loops.
     Bench(bench::Options),
+    /// Prove the C library against libsystemd, its tests and its sd-bus.
+    Conformance,
     /// Run random programs on libsdevent and libsystemd v262, and compare them.
     Differential(differential::Options),
+    /// Install the C library, its headers and its pkg-config file.
+    Install(install::Options),
     /// Record the traces of the C scenarios from libsystemd v262.
     Record,
     /// Fetch libsystemd v262, the reference, and print its path.
@@ -27,7 +32,9 @@ fn main() -> Result<()> {
     let sh = &project::shell()?;
     match Task::parse() {
         Task::Bench(options) => bench::run(sh, options),
+        Task::Conformance => conformance::run(sh),
         Task::Differential(options) => differential::run(sh, options),
+        Task::Install(options) => install::run(sh, options),
         Task::Record => conformance::record(sh),
         Task::Reference => {
             println!("{}", fetch::reference_library(sh)?.display());

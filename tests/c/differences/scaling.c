@@ -10,7 +10,7 @@ enum {
     FEW = 20,
     MANY = 4000,
     MANY_FDS = 900, /* Within the usual limit on descriptors. */
-    STEPS = 4,
+    STEPS = 2,
     ALLOWED_GROWTH = 3, /* Leaves room for a logarithm. */
 };
 

@@ -1,6 +1,7 @@
 /* Children, forked copies and threads. */
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
@@ -68,9 +69,18 @@ void in_thread(void (*body)(void)) {
     EXPECT(pthread_join(thread, NULL), 0);
 }
 
+/* Each single step passes control to the tracer and back, which costs far more between two CPUs. */
+static void stay_on_this_cpu(void) {
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(MUST(sched_getcpu()), &cpus);
+    MUST(sched_setaffinity(0, sizeof cpus, &cpus));
+}
+
 unsigned long count_instructions(void (*set_up)(void), void (*work)(void), unsigned long limit) {
     unsigned long count = 0;
     int status;
+    stay_on_this_cpu();
     pid_t pid = MUST(fork());
     if (pid == 0) {
         if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0) {

@@ -1,0 +1,104 @@
+//! Programs built the way users build them: from an installation, with what pkg-config says.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use sdevent_tests::{Library, in_checkout, stdout_of};
+use tempfile::TempDir;
+use xshell::Shell;
+
+use super::debian::Debian;
+use crate::install::{self, SONAME};
+
+const C99: &[&str] = &["cc", "-std=c99", "-pedantic"];
+const CPP: &[&str] = &["c++", "-xc++", "-std=c++11", "-pedantic"];
+
+/// A temporary prefix with the library installed in it.
+pub(super) struct Installation {
+    prefix: TempDir,
+    headers: Vec<PathBuf>,
+}
+
+impl Installation {
+    pub(super) fn new(sh: &Shell, library: &Path) -> Result<Self> {
+        let prefix = TempDir::new()?;
+        install::write(sh, library, prefix.path(), prefix.path())?;
+        let headers = install::headers(sh)?;
+        Ok(Self { prefix, headers })
+    }
+
+    pub(super) fn lib(&self) -> PathBuf {
+        self.prefix.path().join("lib")
+    }
+
+    pub(super) fn library(&self) -> Library {
+        Library::at(self.lib().join(SONAME))
+    }
+
+    pub(super) fn pkg_config(&self, options: &[&str]) -> Result<Vec<String>> {
+        let mut pkg_config = Command::new("pkg-config");
+        pkg_config.env("PKG_CONFIG_PATH", self.lib().join("pkgconfig"));
+        let flags = stdout_of(pkg_config.args(options).arg("sdevent"))?;
+        Ok(flags.split_whitespace().map(str::to_owned).collect())
+    }
+
+    /// Builds a file of `tests/c/installed`, and returns a command that runs it in an empty environment.
+    pub(super) fn build(&self, compiler: &[&str], file: &str, flags: &[String]) -> Result<Command> {
+        let program = self.prefix.path().join("program");
+        let mut build = Command::new(compiler[0]);
+        build.args(&compiler[1..]);
+        build
+            .args(["-Wall", "-Wextra", "-Werror", "-o"])
+            .arg(&program);
+        stdout_of(
+            build
+                .arg(in_checkout("tests/c/installed").join(file))
+                .args(flags),
+        )?;
+        let mut command = Command::new(program);
+        command.env_clear().env("LD_LIBRARY_PATH", self.lib());
+        Ok(command)
+    }
+
+    /// Each header comes first once, so that each must stand alone.
+    pub(super) fn builds_c_and_cpp(&self) -> Result<()> {
+        for header in &self.headers {
+            let mut flags = self.pkg_config(&["--cflags", "--libs"])?;
+            flags.push(format!("-include{}", header.display()));
+            for compiler in [C99, CPP] {
+                expect_timer(&mut self.build(compiler, "timer.c", &flags)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn links_statically(&self) -> Result<()> {
+        let flags = self.pkg_config(&["--static", "--cflags", "--libs"])?;
+        let only_ours = (flags.iter())
+            .map(|flag| flag.replace("-lsdevent", "-l:libsdevent.a"))
+            .collect();
+        for (compiler, flags) in [(&["cc"][..], only_ours), (&["cc", "-static"], flags)] {
+            expect_timer(self.build(compiler, "timer.c", &flags)?.env_clear())?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn coexists_with_sd_bus_h(&self, debian: &Debian) -> Result<()> {
+        for order in [["sd-bus", "sd-event"], ["sd-event", "sd-bus"]] {
+            let mut flags = self.pkg_config(&["--cflags", "--libs"])?;
+            flags.push(debian.include_flag());
+            flags.extend(order.map(|header| format!("-includesystemd/{header}.h")));
+            for compiler in [C99, CPP, &["cc"]] {
+                expect_timer(&mut self.build(compiler, "timer.c", &flags)?)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn expect_timer(program: &mut Command) -> Result<()> {
+    let printed = stdout_of(program)?;
+    ensure!(printed == "the timer fired\n", "it printed {printed:?}");
+    Ok(())
+}
