@@ -78,3 +78,17 @@ clock_types!(Realtime, Monotonic, Boottime, RealtimeAlarm, BoottimeAlarm);
 /// Stands for a clock that is chosen at run time, by a [`ClockId`].
 #[derive(Debug)]
 pub enum AnyClock {}
+
+/// What a timer's type says of its clock: a [`Clock`], or [`AnyClock`].
+pub trait TimerClock: 'static {
+    /// The clock, if the type fixes it.
+    const FIXED: Option<ClockId>;
+}
+
+impl<C: Clock> TimerClock for C {
+    const FIXED: Option<ClockId> = Some(C::ID);
+}
+
+impl TimerClock for AnyClock {
+    const FIXED: Option<ClockId> = None;
+}

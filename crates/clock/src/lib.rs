@@ -17,6 +17,7 @@ mod timestamp;
 pub use accuracy::Accuracy;
 pub use clocks::{
     AnyClock, Boottime, BoottimeAlarm, Clock, ClockId, Monotonic, Realtime, RealtimeAlarm,
+    TimerClock,
 };
 pub use coalesce::{BootOffset, Window};
 pub use queue::{Due, Timer, TimerQueue, TimerStore, Unfinished};

@@ -19,6 +19,12 @@ pub struct Timekeeper {
     offset: Option<BootOffset>,
 }
 
+impl Default for Timekeeper {
+    fn default() -> Self {
+        Self::real()
+    }
+}
+
 impl Timekeeper {
     /// Follows the kernel's clocks.
     pub fn real() -> Self {
@@ -45,10 +51,14 @@ impl Timekeeper {
         self.simulated.is_some()
     }
 
-    /// The simulated clocks, to be moved. Earlier readings are forgotten.
+    /// The simulated clocks, to be moved.
     pub fn simulation(&mut self) -> Option<&mut SimulatedTime> {
-        self.readings = [NEVER; 3];
         self.simulated.as_mut()
+    }
+
+    /// Makes [`now`](Self::now) read the clocks again.
+    pub fn forget_readings(&mut self) {
+        self.readings = [NEVER; 3];
     }
 
     /// Starts a new iteration's time.

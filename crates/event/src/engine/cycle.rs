@@ -1,0 +1,170 @@
+//! One iteration: prepare, poll, dispatch.
+
+use std::any::Any;
+use std::cell::{Cell, RefMut};
+use std::rc::Rc;
+use std::time::Duration;
+
+use super::{Core, Inner};
+use crate::{Error, Result, State};
+
+/// Sets the phase in which a call leaves the loop, be it by an error or a panic.
+struct Leaving<'a>(&'a Cell<State>, State);
+
+impl Drop for Leaving<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.set(self.1);
+    }
+}
+
+impl Core {
+    pub(crate) fn run(self: &Rc<Self>, state: &mut dyn Any) -> Result<i32> {
+        let _leaving = self.begin_in(&[State::Initial])?;
+        loop {
+            self.iterate(state, None)?;
+            if self.state() == State::Finished {
+                return Ok(self.enter()?.exit_code.unwrap_or_default());
+            }
+        }
+    }
+
+    pub(crate) fn run_once(
+        self: &Rc<Self>,
+        state: &mut dyn Any,
+        timeout: Option<Duration>,
+    ) -> Result<bool> {
+        let _leaving = self.begin_in(&[State::Initial])?;
+        self.iterate(state, timeout)
+    }
+
+    pub(crate) fn prepare(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
+        let mut leaving = self.begin_in(&[State::Initial, State::Armed, State::Pending])?;
+        let ready = self.phase.get() == State::Pending || self.look_for_work(state)?;
+        if !ready {
+            self.edit()?.arm_for_host()?;
+        }
+        leaving.1 = if ready { State::Pending } else { State::Armed };
+        Ok(ready)
+    }
+
+    pub(crate) fn wait(
+        self: &Rc<Self>,
+        state: &mut dyn Any,
+        timeout: Option<Duration>,
+    ) -> Result<bool> {
+        let mut leaving = self.begin_in(&[State::Armed])?;
+        let ready = self.inner().exit_code.is_some() || self.sleep(state, timeout, true)?;
+        leaving.1 = if ready {
+            State::Pending
+        } else {
+            State::Initial
+        };
+        Ok(ready)
+    }
+
+    pub(crate) fn dispatch(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
+        let _leaving = self.begin_in(&[State::Pending])?;
+        self.inner().poll_if_too_much_was_skipped()?;
+        self.report_failures();
+        self.dispatch_next(state)
+    }
+
+    #[inline]
+    fn begin_in(&self, phases: &[State]) -> Result<Leaving<'_>> {
+        // An expiry callback runs in the armed phase, and must not start another.
+        let in_callback = self.edit()?.running.is_some();
+        if in_callback || !phases.contains(&self.phase.get()) {
+            return Err(Error::WrongPhase(self.phase.get()));
+        }
+        Ok(Leaving(&self.phase, State::Initial))
+    }
+
+    #[inline]
+    fn iterate(self: &Rc<Self>, state: &mut dyn Any, timeout: Option<Duration>) -> Result<bool> {
+        let ready = self.look_for_work(state)? || self.sleep(state, timeout, false)?;
+        if ready {
+            self.dispatch_next(state)?;
+        }
+        Ok(ready)
+    }
+
+    /// Starts an iteration. Returns whether there is something to dispatch;
+    /// if so, whatever could be more urgent has been checked.
+    #[inline]
+    fn look_for_work(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
+        let mut inner = self.edit()?;
+        if inner.is_exiting() {
+            return Ok(true);
+        }
+        inner.iteration += 1;
+        if !inner.preparers.is_empty() || !inner.unsent.is_empty() || inner.inotify.has_open_files()
+        {
+            drop(inner);
+            self.run_preparers(state)?;
+            inner = self.edit()?;
+        }
+        loop {
+            if inner.is_exiting() {
+                return Ok(true);
+            }
+            if !inner.has_work() {
+                return Ok(false);
+            }
+            inner.poll_before_dispatch()?;
+            if self.after_poll(state, inner)? {
+                return Ok(true);
+            }
+            inner = self.edit()?;
+        }
+    }
+
+    /// Waits for an event. `prepared` says that the public `prepare` has armed the timers.
+    #[inline(never)]
+    fn sleep(
+        self: &Rc<Self>,
+        state: &mut dyn Any,
+        timeout: Option<Duration>,
+        prepared: bool,
+    ) -> Result<bool> {
+        let mut inner = self.edit()?;
+        let interrupted = inner.sleep(timeout, prepared)?;
+        Ok(self.after_poll(state, inner)? || interrupted)
+    }
+
+    /// Returns whether to dispatch. After other user code has run, the poll is out of date.
+    #[inline]
+    fn after_poll(self: &Rc<Self>, state: &mut dyn Any, inner: RefMut<'_, Inner>) -> Result<bool> {
+        if inner.limited.is_empty() && inner.failures.is_empty() {
+            return Ok(!inner.pending.is_empty());
+        }
+        drop(inner);
+        self.phase.set(State::Armed);
+        let mut called_out = self.release_limited(state)?;
+        called_out |= !self.inner().failures.is_empty();
+        self.report_failures();
+        Ok(!called_out && !self.edit()?.pending.is_empty())
+    }
+}
+
+impl Inner {
+    /// Whether an exit has been asked for, or is now because the loop is idle.
+    #[inline]
+    fn is_exiting(&mut self) -> bool {
+        if self.exit_code.is_none() && self.is_idle_for_good() {
+            self.exit_code = Some(0);
+        }
+        self.exit_code.is_some()
+    }
+
+    #[inline]
+    pub(super) fn is_idle_for_good(&self) -> bool {
+        self.exit_on_idle && self.awake == 0 && self.pending.is_empty()
+    }
+
+    /// Whether there is work that no descriptor would announce.
+    #[inline]
+    pub(super) fn has_work(&self) -> bool {
+        !self.pending.is_empty() || self.has_chores()
+    }
+}

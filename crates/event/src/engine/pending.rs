@@ -1,0 +1,207 @@
+//! The sources that are waiting to run: one queue for each priority in use.
+//!
+//! A *batch* is the sources of one priority that were queued when the first of
+//! them ran. They are always the front of their queue. While a batch is open,
+//! nothing that a poll could find at its priority or below can run next, so
+//! only more urgent sources need checking.
+
+use std::collections::BTreeMap;
+
+use sdevent_prioq::Heap;
+use slab::Slab;
+
+use super::table::{NIL, Table};
+use super::{Flags, List};
+
+/// The level of priority 0, which always exists.
+const NORMAL: u32 = 0;
+
+struct Level {
+    priority: i64,
+    queue: List,
+    /// The last member of the open batch, or [`NIL`].
+    batch_end: u32,
+    sources: u32,
+    timers: u32,
+    busy_position: u32,
+    timed_position: u32,
+}
+
+impl Level {
+    fn new(priority: i64) -> Self {
+        Self {
+            priority,
+            queue: List::default(),
+            batch_end: NIL,
+            sources: 0,
+            timers: 0,
+            busy_position: 0,
+            timed_position: 0,
+        }
+    }
+}
+
+pub(crate) struct Pending {
+    levels: Slab<Level>,
+    by_priority: BTreeMap<i64, u32>,
+    /// The levels whose queue is not empty.
+    busy: Heap<i64, u32>,
+    /// The levels that have timers.
+    timed: Heap<i64, u32>,
+    /// The levels whose batch may be open, most urgent last.
+    batches: Vec<(u32, i64)>,
+}
+
+impl Default for Pending {
+    fn default() -> Self {
+        let mut levels = Slab::new();
+        levels.insert(Level::new(0));
+        Self {
+            levels,
+            by_priority: BTreeMap::new(),
+            busy: Heap::new(),
+            timed: Heap::new(),
+            batches: Vec::new(),
+        }
+    }
+}
+
+impl Pending {
+    /// Counts one more source at `priority`, and returns its level.
+    #[inline]
+    pub(super) fn join(&mut self, priority: i64, is_timer: bool) -> u32 {
+        let number = if priority == 0 {
+            NORMAL
+        } else {
+            self.level_of(priority)
+        };
+        let level = &mut self.levels[number as usize];
+        level.sources += 1;
+        level.timers += u32::from(is_timer);
+        if is_timer && level.timers == 1 {
+            self.timed
+                .push(priority, number, track_timed(&mut self.levels));
+        }
+        number
+    }
+
+    fn level_of(&mut self, priority: i64) -> u32 {
+        *self
+            .by_priority
+            .entry(priority)
+            .or_insert_with(|| self.levels.insert(Level::new(priority)) as u32)
+    }
+
+    /// Undoes [`join`](Self::join), for a source that is not queued.
+    #[inline]
+    pub(super) fn leave(&mut self, number: u32, is_timer: bool) {
+        let level = &mut self.levels[number as usize];
+        level.sources -= 1;
+        level.timers -= u32::from(is_timer);
+        let unused = level.sources == 0 && number != NORMAL;
+        if is_timer && level.timers == 0 {
+            self.timed
+                .remove(level.timed_position as usize, track_timed(&mut self.levels));
+        }
+        if unused {
+            self.drop_level(number);
+        }
+    }
+
+    fn drop_level(&mut self, number: u32) {
+        let level = self.levels.remove(number as usize);
+        self.by_priority.remove(&level.priority);
+        if self.levels.len() == 64 && self.levels.capacity() > 4096 {
+            self.levels.shrink_to_fit();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn priority(&self, level: u32) -> i64 {
+        self.levels[level as usize].priority
+    }
+
+    /// The priority of the source that would run next.
+    #[inline]
+    pub(crate) fn first_priority(&self) -> Option<i64> {
+        self.busy.peek().map(|(&priority, _)| priority)
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.busy.is_empty()
+    }
+
+    /// Whether any timer, due or not, is more urgent than `priority`.
+    #[inline]
+    pub(super) fn has_timer_below(&self, priority: i64) -> bool {
+        self.timed
+            .peek()
+            .is_some_and(|(&timed, _)| timed < priority)
+    }
+
+    /// The priority of the most urgent open batch.
+    #[inline]
+    pub(super) fn open_batch(&mut self) -> Option<i64> {
+        while let Some(&(number, priority)) = self.batches.last() {
+            let level = self.levels.get(number as usize);
+            if level.is_some_and(|level| level.batch_end != NIL && level.priority == priority) {
+                return Some(priority);
+            }
+            self.batches.pop();
+        }
+        None
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, table: &mut Table, index: u32) {
+        let slot = &mut table[index];
+        slot.flags |= Flags::QUEUED;
+        let number = slot.level;
+        let level = &mut self.levels[number as usize];
+        let was_empty = level.queue.first().is_none();
+        level.queue.push(table, index);
+        if was_empty {
+            self.busy
+                .push(level.priority, number, track_busy(&mut self.levels));
+        }
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, table: &mut Table, index: u32) {
+        let slot = &mut table[index];
+        slot.flags -= Flags::QUEUED;
+        let level = &mut self.levels[slot.level as usize];
+        if level.batch_end == index {
+            level.batch_end = slot.previous;
+        }
+        level.queue.remove(table, index);
+        if level.queue.first().is_none() {
+            self.busy
+                .remove(level.busy_position as usize, track_busy(&mut self.levels));
+        }
+    }
+
+    /// Takes out the source to run next. Its waiting equals become a batch, unless they are one.
+    #[inline]
+    pub(super) fn pop(&mut self, table: &mut Table) -> Option<u32> {
+        let (&priority, &number) = self.busy.peek()?;
+        let level = &self.levels[number as usize];
+        let (first, last) = (level.queue.first()?, level.queue.last());
+        if level.batch_end == NIL && first != last {
+            self.open_batch();
+            self.batches.push((number, priority));
+            self.levels[number as usize].batch_end = last;
+        }
+        self.remove(table, first);
+        Some(first)
+    }
+}
+
+fn track_busy(levels: &mut Slab<Level>) -> impl FnMut(&u32, usize) {
+    |&number, position| levels[number as usize].busy_position = position as u32
+}
+
+fn track_timed(levels: &mut Slab<Level>) -> impl FnMut(&u32, usize) {
+    |&number, position| levels[number as usize].timed_position = position as u32
+}

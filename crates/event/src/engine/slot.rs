@@ -1,0 +1,141 @@
+//! What the loop keeps for one source.
+
+use std::any::Any;
+use std::os::fd::RawFd;
+use std::rc::Rc;
+
+use sdevent_clock::Timer;
+
+use super::Hook;
+use super::prepare::Prepare;
+use super::ratelimit::Limit;
+use super::watch::Watch;
+use crate::sys::Callback;
+use crate::{ClockId, Enabled, Error, Events, HandlerTimes, OnError, Result, SourceKind};
+
+/// The fields that dispatching and postponing touch.
+pub(crate) struct Slot {
+    /// Counts creations from 1; 0 in a vacant slot. Its low half is the id's generation.
+    pub(crate) serial: u64,
+    /// `None` while it runs.
+    pub(super) callback: Option<Callback>,
+    pub(crate) data: Data,
+    /// Links in whichever list holds the source. An exit source keeps its heap position here.
+    pub(crate) previous: u32,
+    pub(super) next: u32,
+    /// Stands for the priority.
+    pub(crate) level: u32,
+    pub(crate) kind: SourceKind,
+    /// A timer's clock.
+    pub(crate) clock: ClockId,
+    pub(crate) enabled: Enabled,
+    pub(crate) flags: Flags,
+}
+
+// With a 16-byte handle and its place in the queue, a timer takes under 80 bytes.
+const _: () = assert!(size_of::<Slot>() <= 56);
+
+pub(crate) enum Data {
+    Timer(Timer),
+    Watch(Watch),
+}
+
+impl Data {
+    /// For a source with neither a time nor a descriptor. A third variant would make the slot larger.
+    pub(crate) const NONE: Self = Self::watch(-1);
+
+    pub(crate) const fn watch(fd: RawFd) -> Self {
+        Self::Watch(Watch::new(fd))
+    }
+}
+
+bitflags::bitflags! {
+    #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+    pub(crate) struct Flags: u8 {
+        /// It has an event.
+        const PENDING = 1 << 0;
+        /// It is in its priority's queue: pending and live.
+        const QUEUED = 1 << 1;
+        /// It is in a side list: an idle post, or a due timer awaiting a full poll.
+        const PARKED = 1 << 2;
+        const LIMITED = 1 << 3;
+        /// It has a [`Cold`] record.
+        const COLD = 1 << 4;
+        const HAS_RATELIMIT = 1 << 5;
+        const CONTINUE_ON_ERROR = 1 << 6;
+        const EXIT_ON_ERROR = 1 << 7;
+    }
+}
+
+impl Slot {
+    /// Whether it is neither off nor rate-limited.
+    #[inline]
+    pub(crate) fn is_live(&self) -> bool {
+        self.enabled != Enabled::Off && !self.flags.contains(Flags::LIMITED)
+    }
+
+    pub(crate) fn is_pending(&self) -> bool {
+        self.kind == SourceKind::Defer || self.flags.contains(Flags::PENDING)
+    }
+
+    pub(crate) fn refuse(&self, kinds: &[SourceKind]) -> Result<()> {
+        if kinds.contains(&self.kind) {
+            Err(Error::WrongKind(self.kind))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn on_error(&self) -> OnError {
+        if self.flags.contains(Flags::EXIT_ON_ERROR) {
+            OnError::Exit
+        } else if self.flags.contains(Flags::CONTINUE_ON_ERROR) {
+            OnError::Continue
+        } else {
+            OnError::Disable
+        }
+    }
+
+    pub(crate) fn set_on_error(&mut self, on_error: OnError) -> Result<()> {
+        if on_error == OnError::Exit {
+            self.refuse(&[SourceKind::Exit])?;
+        }
+        self.flags
+            .set(Flags::EXIT_ON_ERROR, on_error == OnError::Exit);
+        self.flags
+            .set(Flags::CONTINUE_ON_ERROR, on_error == OnError::Continue);
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn timer(&mut self) -> &mut Timer {
+        match &mut self.data {
+            Data::Timer(timer) => timer,
+            _ => unreachable!("only timers are asked for their time"),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn watch(&mut self) -> &mut Watch {
+        match &mut self.data {
+            Data::Watch(watch) => watch,
+            _ => unreachable!("only watches are asked for their descriptor"),
+        }
+    }
+}
+
+/// The fields that most timers do without.
+#[derive(Default)]
+pub(crate) struct Cold {
+    pub(crate) description: String,
+    pub(super) limit: Option<Limit>,
+    pub(crate) expiry: Option<Hook>,
+    pub(super) prepare: Option<Prepare>,
+    /// Outlives the callback, so that clearing and setting it cannot make it run twice in an iteration.
+    pub(super) last_prepared: u64,
+    pub(crate) times: HandlerTimes,
+    /// What a watch asks for.
+    pub(crate) events: Events,
+    /// What the kind keeps, and shares with the handler.
+    pub(crate) detail: Option<Rc<dyn Any>>,
+}

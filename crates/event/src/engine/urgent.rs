@@ -1,0 +1,121 @@
+//! Small epoll sets that hold only the descriptors more urgent than a batch.
+//!
+//! They are a cache of the main set: whenever one is missing or in doubt, a
+//! full poll gives the right answer.
+
+use std::os::fd::{AsFd, OwnedFd, RawFd};
+use std::time::Duration;
+
+use rustix::event::epoll;
+use rustix::io::{Errno, Result};
+
+use super::poller::{Entries, Entry, new_set};
+use crate::Events;
+use crate::sys::descriptor::{Control, epoll_control, epoll_wait};
+
+/// Each set costs a descriptor, and a system call when one of its entries changes.
+const MOST_SETS: usize = 4;
+
+/// Marks an edge-triggered entry. Both sets report each edge, so only the main
+/// set's report counts, and this one merely calls for a full poll.
+const HINT: u64 = 1 << 63;
+
+struct UrgentSet {
+    below: i64,
+    set: OwnedFd,
+}
+
+impl UrgentSet {
+    fn build(below: i64, entries: &Entries) -> Option<Self> {
+        let urgent = Self {
+            below,
+            set: new_set().ok()?,
+        };
+        entries
+            .iter()
+            .all(|(&fd, &entry)| urgent.follow(fd, None, Some(entry)).is_ok())
+            .then_some(urgent)
+    }
+
+    fn follow(&self, fd: RawFd, old: Option<Entry>, new: Option<Entry>) -> Result<()> {
+        let member = |entry: &Entry| entry.priority.is_some_and(|priority| priority < self.below);
+        let (control, entry) = match (old.filter(member), new.filter(member)) {
+            (None, None) => return Ok(()),
+            (None, Some(new)) => (Control::Add, new),
+            (Some(_), Some(new)) => (Control::Modify, new),
+            (Some(old), None) => (Control::Delete, old),
+        };
+        let hint = if entry.events.contains(Events::EDGE) {
+            HINT
+        } else {
+            0
+        };
+        match epoll_control(
+            self.set.as_fd(),
+            control,
+            fd,
+            entry.events.bits(),
+            entry.token | hint,
+        ) {
+            // Closed behind our back, so it is silent in the main set too.
+            Err(Errno::BADF) if old.is_none() => Ok(()),
+            result => result,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct UrgentSets {
+    /// Most recently built last.
+    sets: Vec<UrgentSet>,
+    /// What full polls have cost for want of a set, in reports.
+    debt: usize,
+    /// Whether the next full poll is such a one.
+    owing: bool,
+}
+
+impl UrgentSets {
+    /// Keeps the sets in step with a change to the main set.
+    pub(super) fn follow(&mut self, fd: RawFd, old: Option<Entry>, new: Option<Entry>) {
+        self.sets.retain(|set| set.follow(fd, old, new).is_ok());
+    }
+
+    #[inline]
+    pub(super) fn note_full_poll(&mut self, reports: usize) {
+        if std::mem::take(&mut self.owing) {
+            self.debt += reports + 1;
+        }
+    }
+
+    /// Fills `buffer` with the ready entries more urgent than `below`. Returns
+    /// `false` if it takes a full poll to know them.
+    #[inline]
+    pub(super) fn check(
+        &mut self,
+        below: i64,
+        entries: &Entries,
+        buffer: &mut Vec<epoll::Event>,
+    ) -> bool {
+        let Some(urgent) = self.sets.iter().find(|urgent| urgent.below == below) else {
+            self.consider_building(below, entries);
+            return false;
+        };
+        epoll_wait(urgent.set.as_fd(), buffer, Some(Duration::ZERO)).is_ok()
+            && buffer
+                .iter()
+                .all(|&epoll::Event { data, .. }| data.u64() & HINT == 0)
+    }
+
+    /// Builds a set once doing without has cost about as much as building it would.
+    #[cold]
+    fn consider_building(&mut self, below: i64, entries: &Entries) {
+        self.owing = self.debt < entries.len() + 32;
+        if !self.owing {
+            self.debt = 0;
+            if self.sets.len() == MOST_SETS {
+                self.sets.remove(0);
+            }
+            self.sets.extend(UrgentSet::build(below, entries));
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Telling the service manager that the loop is alive.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::time::Duration;
+
+use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
+use sdevent_clock::{NEVER, Window, micros_rounded_up};
+
+use super::Inner;
+use crate::sys::descriptor::above_stdio;
+use crate::{ClockId, Error, Result};
+
+pub(crate) struct Watchdog {
+    timeout: u64,
+    last_ping: u64,
+    /// `None` to follow `$NOTIFY_SOCKET`.
+    address: Option<OsString>,
+    /// Kept open, so that a service which runs out of descriptors is not killed for it.
+    socket: OwnedFd,
+}
+
+fn number(name: &'static str) -> Result<Option<u64>> {
+    let parse = |text: OsString| {
+        text.to_str()
+            .and_then(|text| text.trim_start().parse().ok())
+    };
+    let valid = |text| parse(text).filter(|&number| number != 0 && number != NEVER);
+    env::var_os(name)
+        .map(|text| {
+            valid(text).ok_or(Error::Environment {
+                name,
+                errno: libc::EINVAL,
+            })
+        })
+        .transpose()
+}
+
+impl Watchdog {
+    /// `None` if the service manager does not ask this process for pings.
+    pub(crate) fn from_environment() -> Result<Option<Self>> {
+        let Some(timeout) = number("WATCHDOG_USEC")? else {
+            return Ok(None);
+        };
+        if number("WATCHDOG_PID")?.is_some_and(|pid| pid != u64::from(std::process::id())) {
+            return Ok(None);
+        }
+        Self::new(Duration::from_micros(timeout), None).map(Some)
+    }
+
+    pub(crate) fn new(timeout: Duration, address: Option<OsString>) -> Result<Self> {
+        if timeout.is_zero() {
+            return Err(Error::InvalidArgument(
+                "a watchdog's timeout cannot be zero",
+            ));
+        }
+        let socket = net::socket_with(
+            AddressFamily::UNIX,
+            SocketType::DGRAM,
+            SocketFlags::CLOEXEC,
+            None,
+        )
+        .and_then(above_stdio)
+        .map_err(Error::os("socket"))?;
+        // Any less would round to pinging for ever at one instant.
+        Ok(Self {
+            timeout: micros_rounded_up(timeout).max(4),
+            last_ping: 0,
+            address,
+            socket,
+        })
+    }
+
+    pub(super) fn window(&self) -> Window {
+        Window {
+            earliest: self.last_ping.saturating_add(self.timeout / 2),
+            latest: self
+                .last_ping
+                .saturating_add(self.timeout - self.timeout.div_ceil(4)),
+        }
+    }
+
+    /// A manager that is absent or not reading must not hold the loop up, so failure is ignored.
+    fn ping(&mut self, now: u64) {
+        self.last_ping = now;
+        let Some(name) = self
+            .address
+            .clone()
+            .or_else(|| env::var_os("NOTIFY_SOCKET"))
+        else {
+            return;
+        };
+        let address = match name.as_bytes() {
+            [b'@', name @ ..] => SocketAddrUnix::new_abstract_name(name),
+            path => SocketAddrUnix::new(path),
+        };
+        let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
+        _ = address.and_then(|address| net::sendto(&self.socket, b"WATCHDOG=1", flags, &address));
+    }
+}
+
+impl Inner {
+    pub(crate) fn set_watchdog(&mut self, mut watchdog: Option<Watchdog>) -> Result<()> {
+        if let Some(watchdog) = &mut watchdog {
+            self.open_clock(ClockId::Monotonic)?;
+            watchdog.ping(self.time.read(ClockId::Monotonic));
+        }
+        self.watchdog = watchdog;
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn feed_watchdog(&mut self) {
+        if let Some(watchdog) = &mut self.watchdog {
+            let now = self.time.now(ClockId::Monotonic);
+            if now >= watchdog.last_ping.saturating_add(watchdog.timeout / 4) {
+                watchdog.ping(now);
+            }
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! What the loop's calls and the program's handlers can fail with.
+
+use std::os::fd::RawFd;
+use std::{fmt, io};
+
+use rustix::io::Errno;
+
+use crate::{ClockId, OnError, Resource, Signal, SourceKind, SourceName, State};
+
+/// The result of a call on the loop or on a source.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The result of a handler, or of `main`. `?` turns any error into it.
+pub type Outcome<T = ()> = Result<T, BoxedError>;
+
+pub(crate) type BoxedError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a call failed. The loop is left as it was.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// `ECHILD`: the loop was made before a `fork`, and this is the child.
+    #[error("the loop belongs to the process that this one was forked from")]
+    Forked,
+    /// `ESTALE`: the source was removed.
+    #[error("the source has been removed")]
+    Stale,
+    /// `ESTALE`: the loop was dropped.
+    #[error("the loop has been dropped")]
+    LoopDropped,
+    /// `ESTALE`: the loop has exited.
+    #[error("the loop has finished")]
+    Finished,
+    /// `EBUSY`: the call does not fit the loop's [`State`], as when a handler calls `run`.
+    #[error("not possible while the loop is {0}")]
+    WrongPhase(State),
+    /// `EDOM`: this kind of source has no such setting.
+    #[error("not possible with this {0} source")]
+    WrongKind(SourceKind),
+    /// `EINVAL`: a [stateless](crate::EventLoop::stateless) view tried to run a loop that has state.
+    #[error("the loop must be run with the type of state that it was made for")]
+    WrongState,
+    /// `EBUSY`: the source's object is lent out, to its handler or to an enclosing `with`.
+    #[error("the source's object is already in use")]
+    InUse,
+    /// `EINVAL`.
+    #[error("{0}")]
+    InvalidArgument(&'static str),
+    /// `EOVERFLOW`: the deadline does not fit in 64 bits of microseconds.
+    #[error("the time is too far in the future")]
+    TimeOverflow,
+    /// `EOPNOTSUPP`: an alarm clock, on a machine without a real-time clock.
+    #[error("this machine has no {0} clock")]
+    UnsupportedClock(ClockId),
+    /// `EPERM`: an alarm clock, without `CAP_WAKE_ALARM`.
+    #[error("the {0} clock needs CAP_WAKE_ALARM")]
+    ClockNotPermitted(ClockId),
+    /// `EBADF`.
+    #[error("descriptor {0} is not open")]
+    BadDescriptor(RawFd),
+    /// `EPERM`: a regular file or a directory.
+    #[error("descriptor {0} cannot be polled; regular files and directories are always ready")]
+    NotPollable(RawFd),
+    /// `EEXIST`. A duplicate of the descriptor can have a source of its own.
+    #[error("descriptor {0} already has a source in this loop")]
+    AlreadyWatched(RawFd),
+    /// `EBUSY`.
+    #[error("SIG{0} already has a source in this loop")]
+    SignalTaken(Signal),
+    /// `EBUSY`.
+    #[error("SIG{0} must be blocked first")]
+    SignalNotBlocked(Signal),
+    /// `EBUSY`.
+    #[error("process {0} already has a source in this loop")]
+    ChildTaken(u32),
+    /// `EBUSY`.
+    #[error("exits cannot be watched while SIGCHLD is ignored or has SA_NOCLDWAIT")]
+    ChildrenAutoReaped,
+    /// `ESRCH`.
+    #[error("process {0} is gone")]
+    ChildGone(u32),
+    /// `EOPNOTSUPP`: the file is no longer open, so its watch cannot move.
+    #[error("an inotify source's priority is fixed once the loop has run")]
+    PriorityFixed,
+    /// `EHOSTDOWN`.
+    #[error("{0} pressure handling is turned off in the environment")]
+    PressureDisabled(Resource),
+    /// `EOPNOTSUPP`.
+    #[error("the kernel does not report {0} pressure")]
+    PressureUnsupported(Resource),
+    /// `EBUSY`.
+    #[error("the pressure trigger was set by the environment or has been sent")]
+    PressureFixed,
+    /// An environment variable from the service manager is unusable.
+    #[error("${name} is unusable: {}", io::Error::from_raw_os_error(*.errno))]
+    Environment {
+        /// The variable.
+        name: &'static str,
+        /// The cause.
+        errno: i32,
+    },
+    /// `EOPNOTSUPP`: only a [simulated](crate::EventLoop::simulated) loop's time can be moved.
+    #[error("the loop runs on real time")]
+    NotSimulated,
+    /// `ELOOP`: the loop kept finding work at one instant.
+    #[error(
+        "the loop never idles: some source is always ready, as a snapshot with statistics will show"
+    )]
+    NeverIdle,
+    /// `EDEADLK`: a simulated loop was asked to wait for time, which does not pass by itself.
+    #[error("nothing could wake the simulated loop; advance its time instead")]
+    WouldHang,
+    /// A system call failed, for example with `EMFILE` when no descriptors are left.
+    #[error("{call}: {}", io::Error::from_raw_os_error(*.errno))]
+    Os {
+        /// The call.
+        call: &'static str,
+        /// The cause.
+        errno: i32,
+    },
+}
+
+const _: () = assert!(size_of::<Result<()>>() <= 24);
+
+impl Error {
+    /// The positive `errno` that sd-event reports, negated, for this failure.
+    pub fn errno(&self) -> i32 {
+        use Error::*;
+        match *self {
+            Forked => libc::ECHILD,
+            Stale | LoopDropped | Finished => libc::ESTALE,
+            WrongPhase(_) | InUse | SignalTaken(_) | SignalNotBlocked(_) | ChildTaken(_)
+            | ChildrenAutoReaped | PressureFixed => libc::EBUSY,
+            WrongKind(_) => libc::EDOM,
+            WrongState | InvalidArgument(_) => libc::EINVAL,
+            TimeOverflow => libc::EOVERFLOW,
+            UnsupportedClock(_) | PriorityFixed | PressureUnsupported(_) | NotSimulated => {
+                libc::EOPNOTSUPP
+            }
+            ClockNotPermitted(_) | NotPollable(_) => libc::EPERM,
+            BadDescriptor(_) => libc::EBADF,
+            AlreadyWatched(_) => libc::EEXIST,
+            ChildGone(_) => libc::ESRCH,
+            PressureDisabled(_) => libc::EHOSTDOWN,
+            NeverIdle => libc::ELOOP,
+            WouldHang => libc::EDEADLK,
+            Environment { errno, .. } | Os { errno, .. } => errno,
+        }
+    }
+
+    /// For `map_err` on the result of `call`.
+    pub(crate) fn os(call: &'static str) -> impl Fn(Errno) -> Self {
+        move |errno| Self::Os {
+            call,
+            errno: errno.raw_os_error(),
+        }
+    }
+
+    /// The same, for the standard library's errors.
+    pub(crate) fn io(call: &'static str) -> impl Fn(io::Error) -> Self {
+        move |error| Self::Os {
+            call,
+            errno: error.raw_os_error().unwrap_or(libc::EINVAL),
+        }
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::new(Self::from_raw_os_error(error.errno()).kind(), error)
+    }
+}
+
+/// A source's failure, as the [error hook](crate::EventLoop::set_error_hook) hears of it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The source that failed.
+    pub source: SourceName,
+    /// What its handler returned, or what the loop ran into on its behalf.
+    pub error: Box<dyn std::error::Error + Send + Sync>,
+    /// What the loop did about it.
+    pub action: OnError,
+}
+
+impl Failure {
+    /// The exit code under [`OnError::Exit`]: the negated `errno`, or `-EIO` if there is none.
+    pub(crate) fn exit_code(&self) -> i32 {
+        let ours = self.error.downcast_ref().map(Error::errno);
+        let theirs = || self.error.downcast_ref().and_then(io::Error::raw_os_error);
+        ours.or_else(theirs).unwrap_or(libc::EIO).wrapping_neg()
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let action = match self.action {
+            OnError::Disable => " and is now off",
+            OnError::Continue => "",
+            OnError::Exit => ", so the loop exits",
+        };
+        write!(f, "{} failed{action}: {}", self.source, self.error)
+    }
+}

@@ -1,0 +1,191 @@
+//! Running a loop on a clock that moves only when a test says so.
+
+use std::sync::Weak;
+use std::time::Duration;
+
+use sdevent_clock::{BootOffset, NEVER, SimulatedTime, Timekeeper, micros_rounded_up};
+
+use crate::engine::Inner;
+use crate::sources::waker::Bell;
+use crate::{ClockId, Error, EventLoop, Realtime, Result, State, Timestamp};
+
+/// Handlers that may run at one instant before the loop counts as never idling, besides a few for each source.
+const RUNS_AT_ONE_INSTANT: usize = 100_000;
+const RUNS_PER_SOURCE: usize = 8;
+
+#[derive(Default)]
+pub(crate) struct Simulation {
+    wakeups: Vec<Timestamp>,
+    /// Those of the clock-change sources.
+    pub(crate) clock_bells: Vec<Weak<Bell>>,
+}
+
+/// # Simulated time
+///
+/// Each of these calls, but for `simulated` and `run_until_idle`, fails with
+/// [`Error::NotSimulated`] on a loop that runs on real time.
+impl<S: 'static> EventLoop<S> {
+    /// A loop whose clocks move only when told to. Descriptors, signals and
+    /// children stay real.
+    ///
+    /// It starts at 2025-01-01T00:00:00Z, an hour after boot, with a boot offset of zero.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use sdevent::{Accuracy, EventLoop};
+    ///
+    /// const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+    /// let ev = EventLoop::<u32>::simulated()?;
+    /// let _backup = ev.every(DAY, Accuracy::DEFAULT).attach(|backups, _, _| Ok(*backups += 1))?;
+    ///
+    /// let mut backups = 0;
+    /// ev.advance(&mut backups, 30 * DAY)?;
+    /// assert_eq!(backups, 30);
+    /// # Ok::<(), sdevent::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`new`](Self::new).
+    pub fn simulated() -> Result<Self> {
+        Self::with_time(Timekeeper::simulated())
+    }
+
+    /// Whether the loop's time is simulated.
+    pub fn is_simulated(&self) -> bool {
+        self.core.inner().time.is_simulated()
+    }
+
+    /// Runs handlers until none is ready, or the loop has finished. It never waits.
+    ///
+    /// # Errors
+    /// [`Error::NeverIdle`] after 100,000 handlers plus 8 for each source, and those of [`run`](Self::run).
+    pub fn run_until_idle(&self, state: &mut S) -> Result<()> {
+        let limit = RUNS_AT_ONE_INSTANT + RUNS_PER_SOURCE * self.core.inner().table.len();
+        for _ in 0..limit {
+            let before = self.core.inner().expiries_run;
+            let ran = self.run_once(state, Some(Duration::ZERO))?;
+            // An iteration that ran only an expiry callback may have left work.
+            if !ran && before == self.core.inner().expiries_run || self.state() == State::Finished {
+                return Ok(());
+            }
+        }
+        Err(Error::NeverIdle)
+    }
+
+    /// Lets `duration` pass as a running loop would see it: the clocks jump from
+    /// one wake-up to the next, and handlers run at each. It ends with a poll, so
+    /// every timer whose time has come has then run.
+    ///
+    /// # Errors
+    /// Those of [`run_until_idle`](Self::run_until_idle).
+    pub fn advance(&self, state: &mut S, duration: Duration) -> Result<()> {
+        let end = self
+            .core
+            .edit()?
+            .simulated_time()?
+            .read(ClockId::Monotonic)
+            .saturating_add(micros_rounded_up(duration));
+        loop {
+            self.run_until_idle(state)?;
+            let finished = self.state() == State::Finished;
+            let mut inner = self.core.enter()?;
+            let left = end
+                .min(NEVER - 1)
+                .saturating_sub(inner.time.read(ClockId::Monotonic));
+            let next = if finished {
+                NEVER
+            } else {
+                inner.time_to_wake_up(|_| true)
+            };
+            if left == 0 && next > 0 {
+                return Ok(());
+            }
+            inner.simulated_time()?.advance(left.min(next));
+            if next <= left {
+                let now = inner.time.read(ClockId::Monotonic);
+                inner.simulation.wakeups.push(Timestamp::from_micros(now));
+            }
+            if finished {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Moves every clock forward without running anything, as when the loop is
+    /// stalled. A handler can call it to seem slow.
+    pub fn elapse(&self, duration: Duration) -> Result<()> {
+        self.core
+            .enter()?
+            .simulated_time()
+            .map(|time| time.advance(micros_rounded_up(duration)))
+    }
+
+    /// Suspends the machine for `duration`, or until a timer on an alarm clock
+    /// wakes it. The monotonic clock stands still. Returns how long it slept.
+    /// Handlers, those of clock-change sources too, run when the loop next does.
+    pub fn suspend(&self, duration: Duration) -> Result<Duration> {
+        let mut inner = self.core.enter()?;
+        inner.simulated_time()?;
+        let slept = inner
+            .time_to_wake_up(ClockId::is_alarm)
+            .min(micros_rounded_up(duration));
+        inner.simulated_time()?.suspend(slept);
+        inner.announce_clock_change();
+        Ok(Duration::from_micros(slept))
+    }
+
+    /// Sets the wall clock, forwards or back. Handlers, those of clock-change
+    /// sources too, run when the loop next does.
+    pub fn set_wall_clock(&self, time: impl Into<Timestamp<Realtime>>) -> Result<()> {
+        let time = time.into().as_micros();
+        let mut inner = self.core.enter()?;
+        inner.simulated_time()?.set_realtime(time);
+        inner.announce_clock_change();
+        Ok(())
+    }
+
+    /// Sets where in each minute coalesced wake-ups fall, which a real loop takes from the boot id.
+    pub fn set_boot_offset(&self, offset: Duration) -> Result<()> {
+        let mut inner = self.core.enter()?;
+        inner.simulated_time()?;
+        inner.time.set_boot_offset(BootOffset::new(offset));
+        Ok(())
+    }
+
+    /// The times at which timers, rate limits and the watchdog have woken the
+    /// loop during [`advance`](Self::advance), since this was last called.
+    pub fn take_wakeups(&self) -> Result<Vec<Timestamp>> {
+        let mut inner = self.core.enter()?;
+        inner.simulated_time()?;
+        Ok(std::mem::take(&mut inner.simulation.wakeups))
+    }
+}
+
+impl Inner {
+    fn simulated_time(&mut self) -> Result<&mut SimulatedTime> {
+        // A test expects `now` to follow the move; a handler expects it to stand still.
+        if self.time.is_simulated() && self.running.is_none() {
+            self.time.forget_readings();
+        }
+        self.time.simulation().ok_or(Error::NotSimulated)
+    }
+
+    /// How long until one of the chosen clocks wakes the loop, or [`NEVER`].
+    fn time_to_wake_up(&mut self, chosen: impl Fn(ClockId) -> bool) -> u64 {
+        let times = self.wake_times_within(usize::MAX).unwrap_or_default();
+        let clocks = ClockId::ALL
+            .into_iter()
+            .zip(times)
+            .filter(|&(clock, time)| chosen(clock) && time != NEVER);
+        clocks
+            .map(|(clock, time)| time.saturating_sub(self.time.read(clock)))
+            .min()
+            .unwrap_or(NEVER)
+    }
+
+    fn announce_clock_change(&mut self) {
+        self.simulation
+            .clock_bells
+            .retain(|bell| bell.upgrade().inspect(|bell| bell.ring()).is_some());
+    }
+}

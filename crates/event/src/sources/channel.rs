@@ -1,0 +1,243 @@
+//! Sending messages to a loop from other threads.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::mpsc::{self, SendError, TryRecvError, TrySendError};
+
+use super::waker::Bell;
+use crate::engine::Call;
+use crate::kind::stands_for;
+use crate::{
+    Builder, Context, Enabled, Error, EventLoop, Events, Outcome, Result, Source, SourceKind,
+};
+
+/// The most messages that one run of the handler gets, so that a flood cannot starve other sources.
+const MESSAGES_PER_RUN: usize = 1024;
+
+/// A channel to a loop that holds any number of messages.
+///
+/// ```
+/// use sdevent::{EventLoop, Received};
+///
+/// let ev = EventLoop::<u32>::new()?;
+/// let (sender, receiver) = sdevent::unbounded_channel::<u32>()?;
+/// let _results = ev.channel(receiver).attach(|sum, cx, received| match received {
+///     Received::Messages(messages) => Ok(*sum += messages.sum::<u32>()),
+///     Received::Closed => Ok(cx.exit(0)?),
+/// })?;
+/// std::thread::spawn(move || (1..=100).try_for_each(|number| sender.send(number)));
+///
+/// let mut sum = 0;
+/// ev.run(&mut sum)?;
+/// assert_eq!(sum, 5050);
+/// # Ok::<(), sdevent::Error>(())
+/// ```
+///
+/// # Errors
+/// [`Error::Os`], as when no descriptor is left.
+pub fn unbounded_channel<T>() -> Result<(Sender<T>, Receiver<T>)> {
+    let (sender, receiver) = mpsc::channel();
+    pair(Queue::Unbounded(sender), receiver)
+}
+
+/// A channel to a loop whose senders wait while it holds `capacity` messages.
+///
+/// # Errors
+/// [`Error::InvalidArgument`] for a capacity of zero, and those of [`unbounded_channel`].
+pub fn bounded_channel<T>(capacity: usize) -> Result<(Sender<T>, Receiver<T>)> {
+    let capacity = NonZeroUsize::new(capacity)
+        .ok_or(Error::InvalidArgument("a channel needs room for a message"))?;
+    let (sender, receiver) = mpsc::sync_channel(capacity.get());
+    pair(Queue::Bounded(sender), receiver)
+}
+
+fn pair<T>(queue: Queue<T>, receiver: mpsc::Receiver<T>) -> Result<(Sender<T>, Receiver<T>)> {
+    let bell = Bell::new()?;
+    let sender = Sender {
+        queue,
+        bell: Arc::new(RingsOnDrop(Arc::clone(&bell))),
+    };
+    Ok((
+        sender,
+        Receiver {
+            queue: receiver,
+            bell,
+            next: None,
+        },
+    ))
+}
+
+enum Queue<T> {
+    Unbounded(mpsc::Sender<T>),
+    Bounded(mpsc::SyncSender<T>),
+}
+
+struct RingsOnDrop(Arc<Bell>);
+
+impl Drop for RingsOnDrop {
+    fn drop(&mut self) {
+        self.0.ring();
+    }
+}
+
+/// The sending end of a channel. It can be cloned and sent to other threads.
+pub struct Sender<T> {
+    // Dropped in this order, so the loop is woken to a channel that is closed already.
+    queue: Queue<T>,
+    bell: Arc<RingsOnDrop>,
+}
+
+impl<T> Sender<T> {
+    /// Sends a message, waiting for room if the channel is bounded. The loop's
+    /// own thread must use [`try_send`](Self::try_send) on a bounded channel.
+    ///
+    /// # Errors
+    /// The message, if the receiver or its source has been dropped.
+    #[inline]
+    pub fn send(&self, message: T) -> Result<(), SendError<T>> {
+        match &self.queue {
+            Queue::Unbounded(queue) => queue.send(message),
+            Queue::Bounded(queue) => queue.send(message),
+        }
+        .inspect(|()| self.bell.0.ring())
+    }
+
+    /// Sends a message without waiting.
+    ///
+    /// # Errors
+    /// The message, if the channel is full or the receiver is gone.
+    pub fn try_send(&self, message: T) -> Result<(), TrySendError<T>> {
+        match &self.queue {
+            Queue::Unbounded(queue) => queue.send(message).map_err(Into::into),
+            Queue::Bounded(queue) => queue.try_send(message),
+        }
+        .inspect(|()| self.bell.0.ring())
+    }
+}
+
+impl<T> Clone for Sender<T> {
+    fn clone(&self) -> Self {
+        let queue = match &self.queue {
+            Queue::Unbounded(queue) => Queue::Unbounded(queue.clone()),
+            Queue::Bounded(queue) => Queue::Bounded(queue.clone()),
+        };
+        Self {
+            queue,
+            bell: Arc::clone(&self.bell),
+        }
+    }
+}
+
+impl<T> fmt::Debug for Sender<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sender").finish_non_exhaustive()
+    }
+}
+
+/// The receiving end of a channel, to be given to [`EventLoop::channel`].
+#[derive(Debug)]
+pub struct Receiver<T> {
+    queue: mpsc::Receiver<T>,
+    bell: Arc<Bell>,
+    /// Taken out to see whether there is one.
+    next: Option<T>,
+}
+
+impl<T> Receiver<T> {
+    fn peek(&mut self) -> Result<(), TryRecvError> {
+        if self.next.is_none() {
+            self.next = Some(self.queue.try_recv()?);
+        }
+        Ok(())
+    }
+
+    /// Silences the bell if there is nothing to report. While there is, it stays rung and senders make no system call.
+    fn rest_if_empty(&mut self) {
+        if self.peek() == Err(TryRecvError::Empty) {
+            self.bell.silence();
+            if self.peek() != Err(TryRecvError::Empty) {
+                self.bell.ring();
+            }
+        }
+    }
+}
+
+/// What a channel's handler is called for.
+#[derive(Debug)]
+pub enum Received<'a, T> {
+    /// At least one message.
+    Messages(Messages<'a, T>),
+    /// Every sender is gone and every message has been taken. The source is now off.
+    Closed,
+}
+
+/// Up to 1,024 messages, in order. Those that the handler leaves come again in its next run.
+#[derive(Debug)]
+pub struct Messages<'a, T> {
+    receiver: &'a mut Receiver<T>,
+    left: usize,
+}
+
+impl<T> Iterator for Messages<'_, T> {
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        self.left = self.left.checked_sub(1)?;
+        self.receiver
+            .next
+            .take()
+            .or_else(|| self.receiver.queue.try_recv().ok())
+    }
+}
+
+/// A source that receives messages of type `T`. See [`EventLoop::channel`].
+#[derive(Debug)]
+pub struct Channel<T>(Receiver<T>);
+stands_for!(Channel<T>, Channel);
+
+impl<S: 'static> EventLoop<S> {
+    /// A source that runs while `receiver` has messages, and once when its
+    /// senders are gone. See [`unbounded_channel`] for an example.
+    pub fn channel<T: 'static>(&self, receiver: Receiver<T>) -> Builder<'_, S, Channel<T>> {
+        Builder::new(self, Enabled::On, Channel(receiver))
+    }
+}
+
+impl<S: 'static, T: 'static> Builder<'_, S, Channel<T>> {
+    /// Adds the source.
+    ///
+    /// # Errors
+    /// [`Error::Os`].
+    pub fn attach(
+        self,
+        mut handler: impl FnMut(&mut S, &Context<S, Channel<T>>, Received<'_, T>) -> Outcome + 'static,
+    ) -> Result<Source<Channel<T>>> {
+        let Channel(mut receiver) = self.kind;
+        self.options.add_watch(
+            SourceKind::Channel,
+            (receiver.bell.fd(), Events::IN),
+            None,
+            move |call: Call<'_>| {
+                let outcome = Context::enter(call, |state, cx| match receiver.peek() {
+                    Ok(()) => handler(
+                        state,
+                        cx,
+                        Received::Messages(Messages {
+                            receiver: &mut receiver,
+                            left: MESSAGES_PER_RUN,
+                        }),
+                    ),
+                    Err(TryRecvError::Empty) => Ok(()),
+                    Err(TryRecvError::Disconnected) => {
+                        cx.source().set_enabled(Enabled::Off)?;
+                        handler(state, cx, Received::Closed)
+                    }
+                });
+                receiver.rest_if_empty();
+                outcome
+            },
+        )
+    }
+}

@@ -1,0 +1,173 @@
+//! A watched process, and what becomes of it when its source goes.
+
+use std::cell::{Cell, RefCell};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::process::Command;
+use std::rc::{Rc, Weak};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+
+use super::{ChildEvents, ChildInfo};
+use crate::engine::Core;
+use crate::sys::descriptor::above_stdio;
+use crate::sys::{self, Origin};
+use crate::{Error, EventLoop, Events, Result};
+
+pub(super) struct Process {
+    pub(super) pid: u32,
+    /// The number of `pidfd`, whose `as_fd` is user code.
+    pub(super) fd: RawFd,
+    pidfd: Option<Box<dyn AsFd>>,
+    pub(super) events: ChildEvents,
+    /// What the source is pending for.
+    pub(super) event: Cell<Option<ChildInfo>>,
+    /// A `SIGCHLD` came while it was pending.
+    pub(super) missed_sigchld: Cell<bool>,
+    pub(super) ended: Cell<bool>,
+    reaped: Cell<bool>,
+    pub(super) kill_on_drop: Cell<bool>,
+    pub(super) leaks_pidfd: Cell<bool>,
+    /// Present if we started it, and so nobody else will reap it.
+    pub(super) spawned: RefCell<Option<std::process::Child>>,
+    core: Weak<Core>,
+    origin: Origin,
+}
+
+pub(super) fn explain(pid: u32, call: &'static str) -> impl Fn(Errno) -> Error {
+    move |errno| {
+        if errno == Errno::SRCH {
+            Error::ChildGone(pid)
+        } else {
+            Error::os(call)(errno)
+        }
+    }
+}
+
+impl Process {
+    pub(super) fn open(pid: u32, core: &Rc<Core>) -> Result<Self> {
+        let raw = Pid::from_raw(pid as i32).ok_or(Error::ChildGone(pid))?;
+        let pidfd = pidfd_open(raw, PidfdFlags::empty())
+            .and_then(above_stdio)
+            .map_err(explain(pid, "pidfd_open"))?;
+        Self::new(pid, Box::new(pidfd), core)
+    }
+
+    pub(super) fn adopt(pidfd: Box<dyn AsFd>, core: &Rc<Core>) -> Result<Self> {
+        let fd = pidfd.as_fd().as_raw_fd();
+        Self::new(
+            sys::process::pid_by_ioctl(fd).or_else(|errno| pid_by_proc(fd, errno))?,
+            pidfd,
+            core,
+        )
+    }
+
+    pub(super) fn spawn(command: &mut Command, core: &Rc<Core>) -> Result<Self> {
+        sys::process::unblock_signals_in(command);
+        let mut child = command.spawn().map_err(Error::io("starting a process"))?;
+        let process = Self::open(child.id(), core).inspect_err(|_| {
+            _ = child.kill();
+            _ = child.wait();
+        })?;
+        process.spawned.replace(Some(child));
+        // Until a source has it, nothing would reap it.
+        process.kill_on_drop.set(true);
+        Ok(process)
+    }
+
+    fn new(pid: u32, pidfd: Box<dyn AsFd>, core: &Rc<Core>) -> Result<Self> {
+        Ok(Self {
+            pid,
+            fd: pidfd.as_fd().as_raw_fd(),
+            pidfd: Some(pidfd),
+            events: ChildEvents::EXITED,
+            event: Cell::new(None),
+            missed_sigchld: Cell::new(false),
+            ended: Cell::new(false),
+            reaped: Cell::new(false),
+            kill_on_drop: Cell::new(false),
+            leaks_pidfd: Cell::new(false),
+            spawned: RefCell::new(None),
+            core: Rc::downgrade(core),
+            origin: Origin::here()?,
+        })
+    }
+
+    pub(super) fn is_reaped(&self) -> bool {
+        self.reaped.get()
+    }
+
+    /// Reaps the process if it has ended. Returns whether it is gone.
+    pub(super) fn reap(&self) -> bool {
+        self.reaped.set(self.reaped.get() || try_reap(self.fd));
+        self.reaped.get()
+    }
+
+    /// Leaves the loop a source that reaps the process when it ends.
+    fn hand_over(&mut self) {
+        let (Some(core), Some(pidfd)) = (self.core.upgrade(), self.pidfd.take()) else {
+            return;
+        };
+        let ev = EventLoop::<()>::view(&core);
+        let reaper = ev
+            .io(pidfd, Events::IN)
+            .description(format!("reaper of process {}", self.pid));
+        _ = reaper
+            .attach(|(), cx, (pidfd, _)| {
+                if try_reap(pidfd.as_fd().as_raw_fd()) {
+                    cx.source().remove();
+                }
+                Ok(())
+            })
+            .map(crate::Source::float);
+    }
+}
+
+fn try_reap(pidfd: RawFd) -> bool {
+    !matches!(
+        sys::process::wait(pidfd, libc::WEXITED | libc::WNOHANG),
+        Ok(None)
+    )
+}
+
+/// For kernels whose pidfds have no ioctl, which failed with `errno`.
+fn pid_by_proc(fd: RawFd, errno: Errno) -> Result<u32> {
+    let not_a_pidfd = Error::os("finding a pidfd's process");
+    if errno == Errno::BADF {
+        return Err(Error::BadDescriptor(fd));
+    }
+    let text = std::fs::read_to_string(format!("/proc/self/fdinfo/{fd}"))
+        .map_err(|_| not_a_pidfd(errno))?;
+    let pid = text
+        .lines()
+        .find_map(|line| line.strip_prefix("Pid:"))
+        .ok_or(not_a_pidfd(Errno::NOTTY))?;
+    match pid.trim().parse() {
+        Ok(0) => Err(not_a_pidfd(Errno::REMOTE)),
+        pid => pid.map_err(|_| not_a_pidfd(Errno::SRCH)),
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.origin.is_here() && !self.reaped.get() {
+            if self.kill_on_drop.get() {
+                // Waiting for a process that could not be killed would hang.
+                if self.ended.get()
+                    || sys::process::send_signal(self.fd, libc::SIGKILL, None).is_ok()
+                {
+                    _ = sys::process::wait(self.fd, libc::WEXITED);
+                }
+            } else if self.spawned.get_mut().is_some()
+                && !self.events.contains(ChildEvents::NO_REAP)
+                && !self.reap()
+                && !self.leaks_pidfd.get()
+            {
+                self.hand_over();
+            }
+        }
+        if self.leaks_pidfd.get() {
+            std::mem::forget(self.pidfd.take());
+        }
+    }
+}

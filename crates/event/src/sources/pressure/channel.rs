@@ -1,0 +1,185 @@
+//! Where word of pressure comes from: what the service manager names, or the kernel's own files.
+
+use std::env;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::io::{Errno, Result as OsResult};
+use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
+
+use super::Resource;
+use crate::sys::descriptor::above_stdio;
+use crate::{Error, Events, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Medium {
+    KernelFile,
+    Fifo,
+    Socket,
+}
+
+pub(super) struct Channel {
+    pub(super) fd: OwnedFd,
+    medium: Medium,
+}
+
+impl Channel {
+    /// Opens the channel. If the environment chose it, this also gives the bytes to send.
+    pub(super) fn open(resource: Resource) -> Result<(Self, Option<Vec<u8>>)> {
+        let (watch, write) = match resource {
+            Resource::Memory => ("MEMORY_PRESSURE_WATCH", "MEMORY_PRESSURE_WRITE"),
+            Resource::Cpu => ("CPU_PRESSURE_WATCH", "CPU_PRESSURE_WRITE"),
+            Resource::Io => ("IO_PRESSURE_WATCH", "IO_PRESSURE_WRITE"),
+        };
+        let Some(path) = env::var_os(watch) else {
+            return Ok((Self::of_the_kernel(resource)?, None));
+        };
+        let unusable = |name, errno: Errno| Error::Environment {
+            name,
+            errno: errno.raw_os_error(),
+        };
+        if path.is_empty() || Path::new(&path) == Path::new("/dev/null") {
+            return Err(Error::PressureDisabled(resource));
+        }
+        if !is_plain_and_absolute(path.as_bytes()) {
+            return Err(unusable(watch, Errno::BADMSG));
+        }
+        let bytes = decode_base64(env::var_os(write).unwrap_or_default().as_bytes())
+            .ok_or(unusable(write, Errno::INVAL))?;
+        Ok((
+            Self::at(path.as_ref()).map_err(|errno| unusable(watch, errno))?,
+            Some(bytes),
+        ))
+    }
+
+    fn of_the_kernel(resource: Resource) -> Result<Self> {
+        let cgroups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+        let own = cgroups.lines().find_map(|line| line.strip_prefix("0::"));
+        let own = own.map(|cgroup| format!("/sys/fs/cgroup{cgroup}/{resource}.pressure"));
+        let mut tries = own
+            .into_iter()
+            .chain([format!("/proc/pressure/{resource}")])
+            .map(|path| Self::at(&PathBuf::from(path)));
+        match tries.find(|opened| !matches!(opened, Err(Errno::NOENT))) {
+            None | Some(Err(Errno::OPNOTSUPP)) => Err(Error::PressureUnsupported(resource)),
+            Some(opened) => opened.map_err(Error::os("opening a pressure file")),
+        }
+    }
+
+    fn at(path: &Path) -> OsResult<Self> {
+        const PROC: u32 = 0x9fa0;
+        const CGROUP2: u32 = 0x6367_7270;
+        let medium = match FileType::from_raw_mode(fs::stat(path)?.st_mode) {
+            FileType::Socket => Medium::Socket,
+            FileType::Fifo | FileType::CharacterDevice => Medium::Fifo,
+            FileType::RegularFile if matches!(fs::statfs(path)?.f_type as u32, PROC | CGROUP2) => {
+                Medium::KernelFile
+            }
+            FileType::RegularFile => return Err(Errno::NOTTY),
+            FileType::Directory => return Err(Errno::ISDIR),
+            _ => return Err(Errno::BADF),
+        };
+        let fd = if medium == Medium::Socket {
+            let socket = net::socket_with(
+                AddressFamily::UNIX,
+                SocketType::STREAM,
+                SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
+                None,
+            )?;
+            net::connect(&socket, &SocketAddrUnix::new(path)?)?;
+            socket
+        } else {
+            fs::open(
+                path,
+                OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY,
+                Mode::empty(),
+            )?
+        };
+        Ok(Self {
+            fd: above_stdio(fd)?,
+            medium,
+        })
+    }
+
+    pub(super) fn events(&self) -> Events {
+        if self.medium == Medium::KernelFile {
+            Events::PRI
+        } else {
+            Events::IN
+        }
+    }
+
+    /// Sends what it can of `bytes`, and leaves the rest there.
+    pub(super) fn send(&self, bytes: &mut Vec<u8>) -> OsResult<()> {
+        let sent = match self.medium {
+            _ if bytes.is_empty() => Ok(0),
+            Medium::Socket => net::send(&self.fd, bytes, SendFlags::NOSIGNAL),
+            Medium::Fifo | Medium::KernelFile => rustix::io::write(&self.fd, bytes),
+        };
+        match sent {
+            Ok(count) => drop(bytes.drain(..count)),
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            Err(errno) => return Err(errno),
+        }
+        Ok(())
+    }
+
+    /// Takes in one report. Fails if no more can come.
+    pub(super) fn receive(&self, events: Events) -> OsResult<()> {
+        if self.medium == Medium::KernelFile || !events.contains(Events::IN) {
+            return if events.intersects(Events::ERR | Events::HUP) {
+                Err(Errno::IO)
+            } else {
+                Ok(())
+            };
+        }
+        match rustix::io::read(&self.fd, &mut [0; 4096]) {
+            Ok(0) => Err(Errno::IO),
+            Ok(_) | Err(Errno::AGAIN | Errno::INTR) => Ok(()),
+            Err(errno) => Err(errno),
+        }
+    }
+}
+
+fn is_plain_and_absolute(path: &[u8]) -> bool {
+    let Some(rest) = path.strip_prefix(b"/") else {
+        return false;
+    };
+    !path.windows(2).any(|pair| pair == b"//")
+        && rest
+            .split(|&byte| byte == b'/')
+            .all(|part| part != b"." && part != b"..")
+}
+
+/// Either alphabet, padded, with any white space.
+fn decode_base64(text: &[u8]) -> Option<Vec<u8>> {
+    let text: Vec<u8> = text
+        .iter()
+        .copied()
+        .filter(|byte| !byte.is_ascii_whitespace())
+        .collect();
+    let digits = text
+        .strip_suffix(b"==")
+        .or(text.strip_suffix(b"="))
+        .unwrap_or(&text);
+    let (mut bytes, mut bits, mut count) = (Vec::new(), 0_u32, 0);
+    for digit in digits {
+        let value = match digit {
+            b'A'..=b'Z' => digit - b'A',
+            b'a'..=b'z' => digit - b'a' + 26,
+            b'0'..=b'9' => digit - b'0' + 52,
+            b'+' | b'-' => 62,
+            b'/' | b'_' => 63,
+            _ => return None,
+        };
+        (bits, count) = (bits << 6 | u32::from(value), count + 6);
+        if count >= 8 {
+            count -= 8;
+            bytes.push((bits >> count) as u8);
+            bits %= 1 << count;
+        }
+    }
+    (text.len().is_multiple_of(4) && bits == 0).then_some(bytes)
+}

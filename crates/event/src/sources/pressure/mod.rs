@@ -1,0 +1,271 @@
+//! Sources that wait for memory, CPU or I/O pressure.
+
+mod channel;
+
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::os::fd::AsRawFd;
+use std::rc::Rc;
+use std::time::Duration;
+
+use self::channel::Channel;
+use crate::engine::{Call, Driver, Inner, WatchDriver};
+use crate::kind::stands_for;
+use crate::{
+    Builder, Context, Enabled, Error, EventLoop, Events, Handle, OnError, Outcome, Result, Source,
+    SourceKind,
+};
+
+/// What tasks can be stalled on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Resource {
+    /// Memory.
+    Memory,
+    /// Processor time.
+    Cpu,
+    /// Storage.
+    Io,
+}
+
+impl fmt::Display for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Memory => "memory",
+            Self::Cpu => "cpu",
+            Self::Io => "io",
+        })
+    }
+}
+
+/// Which stalls count as pressure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Stall {
+    /// Those of at least one task. This is the default.
+    Some,
+    /// Those of all busy tasks at once.
+    Full,
+}
+
+/// A source that waits for pressure on a resource. See [`EventLoop::pressure`].
+#[derive(Debug)]
+pub struct Pressure(Resource);
+stands_for!(Pressure, Pressure);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Trigger {
+    stall: Stall,
+    threshold: Duration,
+    window: Duration,
+}
+
+impl Trigger {
+    const DEFAULT: Self = Self {
+        stall: Stall::Some,
+        threshold: Duration::from_millis(200),
+        window: Duration::from_secs(2),
+    };
+
+    fn to_bytes(self) -> Vec<u8> {
+        let stall = if self.stall == Stall::Some {
+            "some"
+        } else {
+            "full"
+        };
+        format!(
+            "{stall} {} {}\0",
+            self.threshold.as_micros(),
+            self.window.as_micros()
+        )
+        .into()
+    }
+}
+
+struct Detail {
+    resource: Resource,
+    channel: Channel,
+    /// `None` once it can no longer be changed.
+    trigger: Cell<Option<Trigger>>,
+    unsent: RefCell<Vec<u8>>,
+}
+
+impl Detail {
+    fn is_unsent(&self) -> bool {
+        self.trigger.get().is_some() || !self.unsent.borrow().is_empty()
+    }
+}
+
+impl<S: 'static> EventLoop<S> {
+    /// A source that runs when tasks are stalled on `resource`: by default for 200 ms within 2 s.
+    ///
+    /// It listens where `$MEMORY_PRESSURE_WATCH` (or `CPU_`, `IO_`) says, else to
+    /// the process's own control group, else to the whole machine.
+    #[doc(
+        alias = "sd_event_add_memory_pressure",
+        alias = "sd_event_add_cpu_pressure",
+        alias = "sd_event_add_io_pressure"
+    )]
+    pub fn pressure(&self, resource: Resource) -> Builder<'_, S, Pressure> {
+        Builder::new(self, Enabled::On, Pressure(resource))
+    }
+}
+
+impl<S: 'static> Builder<'_, S, Pressure> {
+    /// Adds the source. The handler's event is `()`. The source fails, and
+    /// turns off, if its trigger cannot be sent or the other end hangs up.
+    ///
+    /// # Errors
+    /// [`Error::PressureDisabled`], [`Error::PressureUnsupported`], [`Error::Environment`] or [`Error::Os`].
+    pub fn attach(
+        self,
+        mut handler: impl FnMut(&mut S, &Context<S, Pressure>, ()) -> Outcome + 'static,
+    ) -> Result<Source<Pressure>> {
+        let Pressure(resource) = self.kind;
+        self.options.ev.core.edit().map(drop)?;
+        let (channel, bytes) = Channel::open(resource)?;
+        let watch = (channel.fd.as_raw_fd(), channel.events());
+        let trigger = Cell::new(bytes.is_none().then_some(Trigger::DEFAULT));
+        let detail = Rc::new(Detail {
+            resource,
+            channel,
+            trigger,
+            unsent: RefCell::new(bytes.unwrap_or_default()),
+        });
+        let source = self.options.add_watch(
+            SourceKind::Pressure,
+            watch,
+            Some(detail.clone()),
+            move |call: Call<'_>| {
+                if let Err(errno) = detail.channel.receive(call.readiness().1) {
+                    // Whatever the policy, there is nothing left to wait for.
+                    call.core
+                        .inner()
+                        .give_up(call.id.index, Error::os("reading pressure events")(errno));
+                    call.core.report_failures();
+                    return Ok(());
+                }
+                Context::enter(call, |state, cx| handler(state, cx, ()))
+            },
+        )?;
+        source.core.inner().unsent.push(source.id());
+        Ok(source)
+    }
+}
+
+impl Handle<Pressure> {
+    /// The resource that the source watches.
+    pub fn resource(&self) -> Result<Resource> {
+        Ok(self.detail::<Detail>()?.resource)
+    }
+
+    /// Sets which stalls count. Returns whether that changed anything.
+    ///
+    /// # Errors
+    /// [`Error::PressureFixed`] if the environment set the trigger, or the loop has run since the source was added.
+    #[doc(alias = "sd_event_source_set_memory_pressure_type")]
+    #[doc(
+        alias = "sd_event_source_set_cpu_pressure_type",
+        alias = "sd_event_source_set_io_pressure_type"
+    )]
+    pub fn set_stall(&self, stall: Stall) -> Result<bool> {
+        self.change_trigger(|trigger| Trigger { stall, ..trigger })
+    }
+
+    /// Makes the source run when stalls add up to `threshold` within `window`. Returns whether that changed anything.
+    ///
+    /// # Errors
+    /// [`Error::InvalidArgument`] for a zero threshold or one over the window, and those of [`set_stall`](Self::set_stall).
+    #[doc(alias = "sd_event_source_set_memory_pressure_period")]
+    #[doc(
+        alias = "sd_event_source_set_cpu_pressure_period",
+        alias = "sd_event_source_set_io_pressure_period"
+    )]
+    pub fn set_period(&self, threshold: Duration, window: Duration) -> Result<bool> {
+        if threshold.as_micros() == 0 || threshold > window {
+            return Err(Error::InvalidArgument(
+                "a pressure threshold must be above zero and within its window",
+            ));
+        }
+        self.change_trigger(|trigger| Trigger {
+            threshold,
+            window,
+            ..trigger
+        })
+    }
+
+    fn change_trigger(&self, change: impl FnOnce(Trigger) -> Trigger) -> Result<bool> {
+        let detail = self.detail::<Detail>()?;
+        let old = detail.trigger.get().ok_or(Error::PressureFixed)?;
+        let new = change(old);
+        detail.trigger.set(Some(new));
+        Ok(new != old)
+    }
+}
+
+/// A kernel file reports errors until it has a trigger, so a source is watched only once sending has begun.
+pub(crate) struct PressureDriver;
+
+impl Driver for PressureDriver {
+    fn start(&self, inner: &mut Inner, index: u32) -> Result<()> {
+        let begun = !inner.is_unsent(index) || inner.table.warm(index).events == Events::OUT;
+        if begun {
+            WatchDriver.start(inner, index)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn stop(&self, inner: &mut Inner, index: u32) {
+        WatchDriver.stop(inner, index);
+    }
+
+    fn move_to(&self, inner: &mut Inner, index: u32, level: u32) -> Result<()> {
+        WatchDriver.move_to(inner, index, level)
+    }
+}
+
+impl Inner {
+    pub(crate) fn is_unsent(&mut self, index: u32) -> bool {
+        self.table.detail::<Detail>(index).is_unsent()
+    }
+
+    pub(crate) fn send_pressure_triggers(&mut self) {
+        for id in std::mem::take(&mut self.unsent) {
+            if self.table.get(id).is_none() || !self.is_unsent(id.index) {
+                continue;
+            }
+            match self.send_trigger(id.index) {
+                Ok(()) if self.is_unsent(id.index) => self.unsent.push(id),
+                Ok(()) => {}
+                Err(error) => self.fail(id.index, error.into(), OnError::Disable),
+            }
+        }
+    }
+
+    fn send_trigger(&mut self, index: u32) -> Result<()> {
+        let detail = self.table.detail::<Detail>(index);
+        let mut bytes = detail
+            .trigger
+            .take()
+            .map_or_else(|| detail.unsent.take(), Trigger::to_bytes);
+        let sent = detail.channel.send(&mut bytes);
+        let waiting = sent.is_ok() && !bytes.is_empty();
+        if waiting {
+            detail.unsent.replace(bytes);
+        }
+        WatchDriver.stop(self, index);
+        self.set_events(
+            index,
+            if waiting {
+                Events::OUT
+            } else {
+                detail.channel.events()
+            },
+        )?;
+        sent.map_err(Error::os("sending a pressure trigger"))?;
+        if self.table[index].is_live() {
+            WatchDriver.start(self, index)
+        } else {
+            Ok(())
+        }
+    }
+}

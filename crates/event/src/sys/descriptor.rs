@@ -1,0 +1,93 @@
+//! Descriptors, and the epoll calls that take them by number.
+//!
+//! A program may close a watched descriptor behind the loop's back, so these
+//! calls never claim that one is open. None reads, writes or closes it.
+
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::ptr::null;
+use std::time::Duration;
+
+use rustix::buffer::spare_capacity;
+use rustix::event::{Timespec, epoll};
+use rustix::io::{Result, fcntl_dupfd_cloexec};
+
+use super::checked;
+
+/// Moves a new descriptor out of the way of a closed stdin, stdout or stderr,
+/// which the program may write to or reopen at any time.
+pub(crate) fn above_stdio(fd: OwnedFd) -> Result<OwnedFd> {
+    if fd.as_raw_fd() > 2 {
+        Ok(fd)
+    } else {
+        fcntl_dupfd_cloexec(&fd, 3)
+    }
+}
+
+/// An operation on an epoll set's entry.
+#[derive(Debug, Clone, Copy)]
+#[repr(i32)]
+pub(crate) enum Control {
+    Add = libc::EPOLL_CTL_ADD,
+    Modify = libc::EPOLL_CTL_MOD,
+    Delete = libc::EPOLL_CTL_DEL,
+}
+
+pub(crate) fn epoll_control(
+    set: BorrowedFd<'_>,
+    control: Control,
+    fd: RawFd,
+    events: u32,
+    token: u64,
+) -> Result<()> {
+    let mut event = libc::epoll_event { events, u64: token };
+    // SAFETY: `event` is valid for the call, and the kernel checks both descriptors.
+    checked(unsafe { libc::epoll_ctl(set.as_raw_fd(), control as i32, fd, &mut event) }).map(drop)
+}
+
+/// Replaces `events` with as many as fit in its capacity.
+#[inline]
+pub(crate) fn epoll_wait(
+    set: BorrowedFd<'_>,
+    events: &mut Vec<epoll::Event>,
+    timeout: Option<Duration>,
+) -> Result<()> {
+    events.clear();
+    let timeout = match timeout {
+        None => None,
+        Some(Duration::ZERO) => Some(&Timespec {
+            tv_sec: 0,
+            tv_nsec: 0,
+        }),
+        Some(timeout) => return epoll_wait_precisely(set, events, timeout),
+    };
+    epoll::wait(set, spare_capacity(events), timeout).map(drop)
+}
+
+/// rustix would round the timeout up to a millisecond.
+fn epoll_wait_precisely(
+    set: BorrowedFd<'_>,
+    events: &mut Vec<epoll::Event>,
+    timeout: Duration,
+) -> Result<()> {
+    let timeout = [
+        i64::try_from(timeout.as_secs()).unwrap_or(i64::MAX),
+        timeout.subsec_nanos().into(),
+    ];
+    let room = i32::try_from(events.capacity()).unwrap_or(i32::MAX);
+    // SAFETY: the buffer has room for `room` events, which have the kernel's
+    // layout, and the kernel's timespec is two `i64` on every architecture.
+    let count = checked(unsafe {
+        libc::syscall(
+            libc::SYS_epoll_pwait2,
+            set.as_raw_fd(),
+            events.as_mut_ptr(),
+            room,
+            timeout.as_ptr(),
+            null::<()>(),
+            0_usize,
+        )
+    })?;
+    // SAFETY: the kernel has written that many events.
+    unsafe { events.set_len(count as usize) };
+    Ok(())
+}

@@ -1,0 +1,23 @@
+//! The crate's only unsafe code, and the system calls that rustix lacks.
+
+mod callback;
+pub(crate) mod descriptor;
+mod fork;
+pub(crate) mod process;
+pub(crate) mod signal;
+mod signal_handler;
+
+pub(crate) use callback::Callback;
+pub(crate) use fork::Origin;
+pub(crate) use signal_handler::Subscription;
+
+use rustix::io::Errno;
+
+/// The result of a libc call that reports failure as -1 and `errno`.
+fn checked<T: PartialOrd + From<i8>>(result: T) -> Result<T, Errno> {
+    if result < T::from(0) {
+        Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO))
+    } else {
+        Ok(result)
+    }
+}
