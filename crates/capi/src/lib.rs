@@ -1,1 +1,22 @@
-//! libsdevent: the sd-event C ABI.
+//! The sd-event C ABI on the [`sdevent`] loop.
+//!
+//! C programs use it as `libsdevent`. A Rust program that links this crate
+//! defines the same functions, so its C code and its Rust code can share one
+//! loop through [`SharedLoop`].
+//!
+//! This layer keeps reference counts, userdata and the default loop. It
+//! schedules nothing. Every exported function relies on what `sd-event.h` asks
+//! of its caller: each pointer is null or valid, and one thread at a time uses
+//! a loop and its sources.
+
+mod abi;
+mod default_loop;
+mod event;
+mod loop_calls;
+mod mixed;
+mod source;
+mod source_calls;
+mod sources;
+
+pub use event::sd_event;
+pub use mixed::SharedLoop;

@@ -1,0 +1,126 @@
+//! Memory, CPU and I/O pressure sources.
+
+use std::ffi::{c_int, c_void};
+use std::time::Duration;
+
+use sdevent::kind::Pressure;
+use sdevent::{Resource, Stall};
+
+use super::task::call_plain;
+use crate::abi::{INVALID, Out, Text, answer, require};
+use crate::event::LoopArg;
+use crate::source::{Flavour, NewSource, PlainHandler, SourcePtr};
+
+#[unsafe(no_mangle)]
+extern "C" fn sd_event_trim_memory() -> c_int {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it has no preconditions.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+    0
+}
+
+extern "C" fn trim(_: SourcePtr, _: *mut c_void) -> c_int {
+    sd_event_trim_memory()
+}
+
+extern "C" fn ignore(_: SourcePtr, _: *mut c_void) -> c_int {
+    0
+}
+
+fn add(
+    resource: Resource,
+    event: LoopArg,
+    ret: Out<'_, SourcePtr>,
+    handler: Option<PlainHandler>,
+    userdata: *mut c_void,
+) -> c_int {
+    answer(|| {
+        let default: PlainHandler = if resource == Resource::Memory {
+            trim
+        } else {
+            ignore
+        };
+        let (event, handler) = (event.get()?, handler.or(Some(default)));
+        NewSource {
+            event,
+            ret,
+            flavour: Flavour::Pressure(resource),
+            handler,
+            userdata,
+        }
+        .add(|ev, link| {
+            ev.pressure(resource).attach(move |(), _, ()| {
+                // SAFETY: `handler` is a `PlainHandler`.
+                unsafe { call_plain(&link) }
+            })
+        })
+        .map(drop)
+    })
+}
+
+fn set_type(resource: Resource, source: SourcePtr, name: Text) -> c_int {
+    answer(|| {
+        let source = source.of(Flavour::Pressure(resource))?;
+        let name = name.get().ok_or(INVALID)?;
+        let pressure = source.here()?.handle::<Pressure>()?;
+        Ok(pressure.set_stall(match name.to_bytes() {
+            b"some" => Stall::Some,
+            b"full" => Stall::Full,
+            _ => return Err(INVALID),
+        })?)
+    })
+}
+
+fn set_period(resource: Resource, source: SourcePtr, threshold: u64, window: u64) -> c_int {
+    answer(|| {
+        let pressure = source
+            .of(Flavour::Pressure(resource))?
+            .here()?
+            .handle::<Pressure>()?;
+        require(
+            [threshold, window]
+                .iter()
+                .all(|micros| (1..u64::MAX).contains(micros)),
+            libc::ERANGE,
+        )?;
+        Ok(pressure.set_period(
+            Duration::from_micros(threshold),
+            Duration::from_micros(window),
+        )?)
+    })
+}
+
+macro_rules! pressure_functions {
+    ($($resource:ident: $add:ident, $set_type:ident, $set_period:ident;)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $add(
+            event: LoopArg,
+            ret: Out<'_, SourcePtr>,
+            handler: Option<PlainHandler>,
+            userdata: *mut c_void,
+        ) -> c_int {
+            add(Resource::$resource, event, ret, handler, userdata)
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $set_type(source: SourcePtr, name: Text) -> c_int {
+            set_type(Resource::$resource, source, name)
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $set_period(source: SourcePtr, threshold: u64, window: u64) -> c_int {
+            set_period(Resource::$resource, source, threshold, window)
+        }
+    )*};
+}
+
+pressure_functions! {
+    Memory: sd_event_add_memory_pressure,
+        sd_event_source_set_memory_pressure_type, sd_event_source_set_memory_pressure_period;
+    Cpu: sd_event_add_cpu_pressure,
+        sd_event_source_set_cpu_pressure_type, sd_event_source_set_cpu_pressure_period;
+    Io: sd_event_add_io_pressure,
+        sd_event_source_set_io_pressure_type, sd_event_source_set_io_pressure_period;
+}
