@@ -4,11 +4,13 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use calloop::channel;
 use calloop::generic::Generic;
+use calloop::ping::make_ping;
 use calloop::timer::{TimeoutAction, Timer};
 use calloop::{Dispatcher, EventLoop, Interest, LoopHandle, Mode, PostAction, RegistrationToken};
 
-use super::{Defers, Driver, Fd, Readers, Relays, Ring, Timers, tally};
+use super::{Channels, Defers, Driver, Fd, Readers, Relays, Ring, SendMessage, Timers, tally};
 use crate::harness::Job;
 
 /// The loop's state is its own handle, which spares callbacks a clone.
@@ -141,5 +143,47 @@ impl Relays for Calloop {
             let deadline = Instant::now() + Duration::from_micros(Ring::TIMEOUT);
             timer.reset(state, deadline).expect("the timer is live");
         })
+    }
+}
+
+/// calloop's two channels have different sender types.
+#[derive(Clone)]
+enum Sender {
+    Bounded(channel::SyncSender<usize>),
+    Unbounded(channel::Sender<usize>),
+}
+
+impl Channels for Calloop {
+    fn add_channel(&mut self, capacity: Option<usize>) -> Result<impl SendMessage + use<>> {
+        let (sender, receiver) = match capacity {
+            Some(capacity) => {
+                let (sender, receiver) = channel::sync_channel(capacity);
+                (Sender::Bounded(sender), receiver)
+            }
+            None => {
+                let (sender, receiver) = channel::channel();
+                (Sender::Unbounded(sender), receiver)
+            }
+        };
+        let inserted = self.state.0.insert_source(receiver, |event, _, _| {
+            if let channel::Event::Msg(message) = event {
+                tally::hit(message);
+            }
+        });
+        inserted.map_err(|failure| failure.error)?;
+        Ok(move |message| {
+            let sent = match &sender {
+                Sender::Bounded(sender) => sender.send(message),
+                Sender::Unbounded(sender) => sender.send(message),
+            };
+            sent.expect("the loop is alive");
+        })
+    }
+
+    fn add_waker(&mut self) -> Result<impl Fn() + use<>> {
+        let (ping, source) = make_ping()?;
+        let inserted = self.state.0.insert_source(source, |_, _, _| tally::hit(0));
+        inserted.map_err(|failure| failure.error)?;
+        Ok(move || ping.ping())
     }
 }

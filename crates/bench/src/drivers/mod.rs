@@ -10,6 +10,7 @@ mod epoll;
 mod libev;
 mod libuv;
 mod ring;
+mod rust_api;
 mod sd_event;
 pub(crate) mod tally;
 mod tokio;
@@ -28,10 +29,13 @@ pub(crate) use epoll::Epoll;
 pub(crate) use libev::Libev;
 pub(crate) use libuv::Libuv;
 pub(crate) use ring::Ring;
+pub(crate) use rust_api::RustApi;
 pub(crate) use sd_event::SdEvent;
 
 pub(crate) const MILLISECOND: u64 = 1_000;
 pub(crate) const SECOND: u64 = 1_000_000;
+/// The period of [`Kind::Periodic`].
+const PERIOD: u64 = MILLISECOND;
 
 /// A descriptor that stays open for the rest of the process.
 pub(crate) type Fd = BorrowedFd<'static>;
@@ -88,6 +92,20 @@ pub(crate) trait Relays: Driver {
     fn add_relay(&mut self, ring: &'static Ring, id: usize) -> Result<()>;
 }
 
+/// The sending end of a channel.
+pub(crate) trait SendMessage: Fn(usize) + Clone + Send + 'static {}
+
+impl<F: Fn(usize) + Clone + Send + 'static> SendMessage for F {}
+
+/// Sources that other threads feed.
+pub(crate) trait Channels: Driver {
+    /// Adds a channel whose handler reports each message as if it were a source's number.
+    fn add_channel(&mut self, capacity: Option<usize>) -> Result<impl SendMessage + use<Self>>;
+
+    /// Adds source 0, which runs after a call of the result.
+    fn add_waker(&mut self) -> Result<impl Fn() + use<Self>>;
+}
+
 /// A source of sd-event's, in the mode that it starts with there.
 pub(crate) enum Kind<'a> {
     Io(Fd),
@@ -95,6 +113,8 @@ pub(crate) enum Kind<'a> {
     RearmedIo(Fd),
     /// A one-shot timer that its handler makes due at once and enables again.
     RearmedTimer,
+    /// A timer with a fixed rate. In C, its handler sets the next time.
+    Periodic,
     Signal(i32),
     Child(Child),
     /// Reports changes to the file's attributes.

@@ -11,9 +11,10 @@ use libc::{CLOCK_MONOTONIC, clockid_t};
 use libloading::Library;
 
 use super::c_library::{self, c_api};
-use super::{Driver, Kind, MILLISECOND, Mode, Relays, Ring, Sources, Timers, tally};
+use super::{Driver, Kind, MILLISECOND, Mode, PERIOD, Relays, Ring, Sources, Timers, tally};
 use crate::harness::{Job, Missing, Peer};
 
+const ON: c_int = 1;
 const ONESHOT: c_int = -1;
 const SIGNAL_PROCMASK: c_int = 1 << 30;
 const INPUT: u32 = libc::EPOLLIN as u32;
@@ -42,6 +43,7 @@ c_api! {
     fn sd_event_add_post(Loop, *mut Source, Handler, Data) -> c_int;
     fn sd_event_add_exit(Loop, *mut Source, Handler, Data) -> c_int;
     fn sd_event_source_unref(Source) -> Source;
+    fn sd_event_source_set_time(Source, u64) -> c_int;
     fn sd_event_source_set_time_relative(Source, u64) -> c_int;
     fn sd_event_source_set_enabled(Source, c_int) -> c_int;
     fn sd_event_source_set_priority(Source, i64) -> c_int;
@@ -101,6 +103,12 @@ unsafe extern "C" fn rearm_timer(source: Source, _: u64, id: Data) -> c_int {
         expect((api().sd_event_source_set_time_relative)(source, 0));
         expect((api().sd_event_source_set_enabled)(source, ONESHOT))
     }
+}
+
+unsafe extern "C" fn on_tick(source: Source, time: u64, id: Data) -> c_int {
+    tally::hit(id.addr());
+    // SAFETY: the library passes a live source.
+    expect(unsafe { (api().sd_event_source_set_time)(source, time + PERIOD) })
 }
 
 struct Relay {
@@ -245,6 +253,10 @@ impl Sources for SdEvent {
                     *out = self.new_timer(id, 0, rearm_timer)?;
                     0
                 }
+                Kind::Periodic => {
+                    *out = self.new_timer(id, PERIOD, on_tick)?;
+                    (api.sd_event_source_set_enabled)(*out, ON)
+                }
                 Kind::Signal(signal) => {
                     (api.sd_event_add_signal)(event, out, signal | SIGNAL_PROCMASK, on_info, data)
                 }
@@ -269,7 +281,7 @@ impl Sources for SdEvent {
     fn set_mode(&mut self, id: usize, mode: Mode) -> Result<()> {
         let mode = match mode {
             Mode::Off => 0,
-            Mode::On => 1,
+            Mode::On => ON,
             Mode::Oneshot => ONESHOT,
         };
         // SAFETY: see the type.

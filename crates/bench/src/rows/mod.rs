@@ -4,6 +4,7 @@
 //! workload is a `fn(&Job) -> Result<f64>` for each peer. It has its process to itself, keeps to
 //! the job's budget, and fails unless the work was really done. [`Job::time`] does the timing.
 
+mod channels;
 mod defers;
 mod descriptors;
 mod hooks;
@@ -28,6 +29,7 @@ pub(crate) fn all() -> Vec<Row> {
         timers::rows(),
         descriptors::rows(),
         defers::rows(),
+        channels::rows(),
         proxy::rows(),
         waste::rows(),
         priorities::rows(),
@@ -42,6 +44,7 @@ pub(crate) fn all() -> Vec<Row> {
 macro_rules! on {
     ($workload:ident $(, $peer:ident)*) => {
         &[
+            ($crate::harness::Peer::Rust, $workload::<$crate::drivers::RustApi>),
             ($crate::harness::Peer::C, $workload::<$crate::drivers::SdEvent>),
             ($crate::harness::Peer::Libsystemd, $workload::<$crate::drivers::SdEvent>),
             $(($crate::harness::Peer::$peer, $workload::<$crate::drivers::$peer>),)*

@@ -70,6 +70,11 @@ pub(super) fn rows() -> Vec<Row> {
             "Fire one of n one-shot timers, which makes itself due again",
             on!(rearm),
         ),
+        Row::new(
+            "timer-periodic",
+            "One tick of one of n timers with a fixed rate of 1,000 a second",
+            on!(periodic),
+        ),
     ];
     let headline = headline.map(|row| [1_000, 1_000_000].map(|size| row.at(size).charted()));
     let others = others.map(|row| row.small_and_large(30, 30_000));
@@ -210,9 +215,17 @@ fn time_adding_and_firing<D: Timers>(job: &Job, pause: Duration) -> Result<f64> 
 }
 
 fn rearm<D: Sources>(job: &Job) -> Result<f64> {
+    time_repeating::<D>(job, || Kind::RearmedTimer)
+}
+
+fn periodic<D: Sources>(job: &Job) -> Result<f64> {
+    time_repeating::<D>(job, || Kind::Periodic)
+}
+
+fn time_repeating<D: Sources>(job: &Job, kind: fn() -> Kind<'static>) -> Result<f64> {
     let driver = D::open(job)?;
     for _ in 0..job.size {
-        driver.add(Kind::RearmedTimer)?;
+        driver.add(kind())?;
     }
     time_turns(job, driver)
 }
