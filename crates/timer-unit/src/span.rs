@@ -106,7 +106,12 @@ fn take_term(rest: &mut &str) -> Result<u64, ParseError> {
     let spaced = !take_while(rest, char::is_whitespace).is_empty();
     let unit = match take_while(rest, char::is_alphabetic) {
         "" if spaced || rest.is_empty() => SECOND,
-        "" => return Err(ParseError::new(format!("expected a unit at {}", Quoted(rest)))),
+        "" => {
+            return Err(ParseError::new(format!(
+                "expected a unit at {}",
+                Quoted(rest)
+            )));
+        }
         name => unit_named(name)?,
     };
     *rest = rest.trim_start();

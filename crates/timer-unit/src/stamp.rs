@@ -9,6 +9,7 @@
 //!
 //! Later versions may add lines, but keep `last-elapse`, so every version reads every other's.
 
+use std::env;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -18,6 +19,14 @@ use jiff::Timestamp;
 const MAGIC: &str = "sdevent-timer stamp ";
 const VERSION: u32 = 1;
 const LAST_ELAPSE: &str = "last-elapse ";
+
+/// `sdevent-timer` in the XDG state folder: `$XDG_STATE_HOME`, else `~/.local/state`.
+pub(crate) fn default_folder() -> Option<PathBuf> {
+    let xdg = env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+    let state = xdg.filter(|folder| folder.is_absolute());
+    let state = state.or_else(|| Some(env::home_dir()?.join(".local/state")))?;
+    Some(state.join("sdevent-timer"))
+}
 
 /// The file that holds one unit's stamp.
 #[derive(Debug)]
@@ -46,7 +55,8 @@ impl Stamp {
             opened => opened?,
         };
         let time = parse(&io::read_to_string(file.take(LARGEST))?);
-        time.map(Some).ok_or_else(|| io::Error::new(ErrorKind::InvalidData, "it is damaged"))
+        time.map(Some)
+            .ok_or_else(|| io::Error::new(ErrorKind::InvalidData, "it is damaged"))
     }
 
     /// Replaces the stamp. A crash at any moment leaves the old one or the new one, whole.
@@ -63,5 +73,8 @@ impl Stamp {
 fn parse(text: &str) -> Option<Timestamp> {
     let mut lines = text.lines();
     lines.next()?.strip_prefix(MAGIC)?.parse::<u32>().ok()?;
-    lines.find_map(|line| line.strip_prefix(LAST_ELAPSE))?.parse().ok()
+    lines
+        .find_map(|line| line.strip_prefix(LAST_ELAPSE))?
+        .parse()
+        .ok()
 }

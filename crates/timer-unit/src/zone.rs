@@ -1,6 +1,9 @@
 //! Time zones: the machine's own, and those that expressions name.
 
 use std::env;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{SignedDuration, Timestamp};
@@ -25,6 +28,16 @@ pub fn local_zone() -> Result<TimeZone, ZoneError> {
         Some(tz) => Err(ZoneError(tz.display().to_string())),
         None => Ok(TimeZone::UTC),
     })
+}
+
+/// The file that [`local_zone`] depends on, unless `TZ` names the zone itself.
+pub(crate) fn local_zone_file() -> Option<PathBuf> {
+    let Some(tz) = env::var_os("TZ") else {
+        return Some("/etc/localtime".into());
+    };
+    let path = tz.as_bytes().strip_prefix(b":").unwrap_or(tz.as_bytes());
+    path.starts_with(b"/")
+        .then(|| OsStr::from_bytes(path).into())
 }
 
 /// The zone that ends a calendar expression, with its name as it is printed.

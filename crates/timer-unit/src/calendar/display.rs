@@ -32,6 +32,8 @@ impl fmt::Display for Calendar {
                 }
             }
         }
-        self.zone.iter().try_for_each(|zone| write!(f, " {}", zone.name))
+        self.zone
+            .iter()
+            .try_for_each(|zone| write!(f, " {}", zone.name))
     }
 }

@@ -72,7 +72,11 @@ impl Calendar {
     }
 
     /// Every time after `base`, in order.
-    pub fn times_after(&self, base: Timestamp, local: &TimeZone) -> impl Iterator<Item = Timestamp> + use<'_> {
+    pub fn times_after(
+        &self,
+        base: Timestamp,
+        local: &TimeZone,
+    ) -> impl Iterator<Item = Timestamp> + use<'_> {
         let local = local.clone();
         let next = move |&time: &Timestamp| self.next_after(time, &local);
         iter::successors(next(&base), next)

@@ -39,7 +39,9 @@ impl Calendar {
             Some((body, zone)) if starts_with_letter(zone) => (body.trim_end(), Some(zone)),
             _ => (text, None),
         };
-        let shorthand = Self::SHORTHANDS.iter().find(|(name, _)| body.eq_ignore_ascii_case(name));
+        let shorthand = Self::SHORTHANDS
+            .iter()
+            .find(|(name, _)| body.eq_ignore_ascii_case(name));
         let body = shorthand.map_or(body, |(_, meaning)| meaning);
 
         let mut words = body.split_whitespace().peekable();
@@ -126,7 +128,8 @@ impl Terms {
 
     fn add_list(&mut self, field: Field, mut list: &str) -> Result<(), ParseError> {
         if list == "*" {
-            self.0.extend((field == Field::Second).then_some(Term::EVERY_SECOND));
+            self.0
+                .extend((field == Field::Second).then_some(Term::EVERY_SECOND));
             return Ok(());
         }
         for _ in 0..LONGEST_LIST {
@@ -138,7 +141,9 @@ impl Terms {
             list = rest;
         }
         let name = field.name();
-        Err(ParseError::new(format!("the {name} lists over {LONGEST_LIST} items")))
+        Err(ParseError::new(format!(
+            "the {name} lists over {LONGEST_LIST} items"
+        )))
     }
 }
 

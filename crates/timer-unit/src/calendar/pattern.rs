@@ -97,7 +97,10 @@ impl Pattern {
         let mut year = from.year().max(*Field::Year.range().start() as i16);
         loop {
             year = match years {
-                [] => Field::Year.range().contains(&(year as u32)).then_some(year)?,
+                [] => Field::Year
+                    .range()
+                    .contains(&(year as u32))
+                    .then_some(year)?,
                 _ => first_value_from(years, year as u32)? as i16,
             };
             let is_first_year = year == from.year();

@@ -167,14 +167,20 @@ impl Term {
                 Field::DayFromEnd => start - range.start(),
                 _ => range.end() - start,
             };
-            return (step <= room).then_some(Self { step, ..single }).ok_or(Fault::LongStep);
+            return (step <= room)
+                .then_some(Self { step, ..single })
+                .ok_or(Fault::LongStep);
         };
         match stop.checked_sub(start).ok_or(Fault::Backwards)? / step {
             0 if field == Field::Second && !has_step => Err(Fault::Backwards),
             0 => Ok(single),
             steps => {
                 let stop = start + steps * step;
-                check(Self { stop, step, ..single })
+                check(Self {
+                    stop,
+                    step,
+                    ..single
+                })
             }
         }
     }

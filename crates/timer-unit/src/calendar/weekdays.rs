@@ -31,7 +31,9 @@ impl Weekdays {
     /// The day with this full or three-letter name, where 0 is Monday.
     pub(crate) fn day_named(name: &str) -> Option<usize> {
         let is_named = |full: &str| name.eq_ignore_ascii_case(full);
-        NAMES.iter().position(|full| is_named(&full[..3]) || is_named(full))
+        NAMES
+            .iter()
+            .position(|full| is_named(&full[..3]) || is_named(full))
     }
 
     pub(super) fn parse(text: &str) -> Result<Self, ParseError> {

@@ -9,7 +9,11 @@ use super::Calendar;
 const MICROSECOND: SignedDuration = SignedDuration::from_micros(1);
 
 /// The first time of `calendar` in `zone` that is strictly after `base`.
-pub(super) fn next_after(calendar: &Calendar, base: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+pub(super) fn next_after(
+    calendar: &Calendar,
+    base: Timestamp,
+    zone: &TimeZone,
+) -> Option<Timestamp> {
     let first_from = |reading| calendar.pattern.first_from(&calendar.terms, reading);
     let offset = zone.to_offset(base);
     let reading = offset.to_datetime(base);
@@ -45,6 +49,8 @@ pub(super) fn next_after(calendar: &Calendar, base: Timestamp, zone: &TimeZone) 
 fn change_after(zone: &TimeZone, reading: DateTime, greater: Offset) -> Option<Timestamp> {
     let earliest = greater.to_timestamp(reading).ok()?;
     let offset = zone.to_offset(earliest);
-    let change = zone.following(earliest).find(|change| change.offset() != offset)?;
+    let change = zone
+        .following(earliest)
+        .find(|change| change.offset() != offset)?;
     Some(change.timestamp())
 }

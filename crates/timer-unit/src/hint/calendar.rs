@@ -22,7 +22,9 @@ pub(crate) fn for_calendar(text: &str) -> Option<String> {
 
 fn for_bare_step(text: &str) -> Option<String> {
     let minutes: u32 = text.strip_prefix("*/")?.parse().ok()?;
-    Some(for_interval(TimeSpan::from_micros(u64::from(minutes) * MINUTE)))
+    Some(for_interval(TimeSpan::from_micros(
+        u64::from(minutes) * MINUTE,
+    )))
 }
 
 fn for_interval(span: TimeSpan) -> String {
@@ -88,16 +90,24 @@ fn respelt_word(word: &str) -> String {
     }
     if word.contains(':') {
         // A dash in the hour or minute is cron's range, unless it starts a UTC offset.
-        let is_range = word.rsplit_once('-').is_some_and(|(head, _)| !head.contains(':'))
+        let is_range = word
+            .rsplit_once('-')
+            .is_some_and(|(head, _)| !head.contains(':'))
             || word.starts_with("*:");
         let word = word.replace("*/", "0/");
-        return if is_range { word.replace('-', "..") } else { word };
+        return if is_range {
+            word.replace('-', "..")
+        } else {
+            word
+        };
     }
     word.replace("*/", "1/")
 }
 
 fn respelt_name(word: &str) -> String {
-    let is_days = word.split([',', '.', '-']).any(|day| Weekdays::day_named(day).is_some());
+    let is_days = word
+        .split([',', '.', '-'])
+        .any(|day| Weekdays::day_named(day).is_some());
     let shorthands = Calendar::SHORTHANDS.map(|(name, _)| name);
     let name = match &*word.to_lowercase() {
         _ if is_days => word,
@@ -119,6 +129,9 @@ fn twelve_hour(word: &str) -> Option<String> {
     let (time, hours_added) = (word.strip_suffix("am").map(|time| (time, 0)))
         .or(word.strip_suffix("pm").map(|time| (time, 12)))?;
     let (hour, rest) = time.split_once(':').unwrap_or((time, "00"));
-    let hour = hour.parse::<u8>().ok().filter(|hour| (1..=12).contains(hour))?;
+    let hour = hour
+        .parse::<u8>()
+        .ok()
+        .filter(|hour| (1..=12).contains(hour))?;
     Some(format!("{:02}:{rest}", hour % 12 + hours_added))
 }

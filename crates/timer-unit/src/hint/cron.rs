@@ -18,7 +18,10 @@ pub(crate) fn for_cron_line(text: &str) -> Option<String> {
         ["@midnight", ..] => vec!["daily".to_owned()],
         // cron's week starts on Sunday, and systemd's on Monday.
         ["@weekly", ..] => vec!["Sun 00:00".to_owned()],
-        [word @ ("@hourly" | "@daily" | "@monthly" | "@yearly" | "@annually"), ..] => {
+        [
+            word @ ("@hourly" | "@daily" | "@monthly" | "@yearly" | "@annually"),
+            ..,
+        ] => {
             vec![word[1..].to_owned()]
         }
         // A sixth field is the dialect with seconds, where the five mean something else.
@@ -29,7 +32,10 @@ pub(crate) fn for_cron_line(text: &str) -> Option<String> {
     let settings: Vec<_> = (expressions.iter())
         .map(|expression| format!("`OnCalendar={expression}`"))
         .collect();
-    Some(format!("that is cron's syntax, so write {}", settings.join(" and ")))
+    Some(format!(
+        "that is cron's syntax, so write {}",
+        settings.join(" and ")
+    ))
 }
 
 fn translated([minute, hour, day, month, weekday]: [&str; 5]) -> Option<Vec<String>> {
@@ -49,7 +55,10 @@ fn translated([minute, hour, day, month, weekday]: [&str; 5]) -> Option<Vec<Stri
         return Some(vec![expression(days, day)?]);
     }
     // Given both, cron runs when either matches, and systemd when both do.
-    Some(vec![expression(Weekdays::ALL, day)?, expression(days, "*")?])
+    Some(vec![
+        expression(Weekdays::ALL, day)?,
+        expression(days, "*")?,
+    ])
 }
 
 /// Reads cron's weekday field, where Sunday is both 0 and 7.

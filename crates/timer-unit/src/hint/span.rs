@@ -16,7 +16,10 @@ pub(crate) fn for_span(text: &str) -> Option<String> {
         .or_else(|| {
             Calendar::parse(bare).ok()?;
             let setting = format!("OnCalendar={bare}");
-            Some(format!("that is a calendar time, so write {}", Quoted(&setting)))
+            Some(format!(
+                "that is a calendar time, so write {}",
+                Quoted(&setting)
+            ))
         })
 }
 
@@ -34,7 +37,11 @@ pub(super) fn loosely(text: &str) -> Option<TimeSpan> {
     let mut text = text.replace(" and ", " ").replace(", ", " ");
     // Three digits after a comma may be thousands.
     let decimals = |after: &str| after.bytes().take_while(u8::is_ascii_digit).count();
-    if text.split(',').skip(1).all(|after| matches!(decimals(after), 1 | 2)) {
+    if text
+        .split(',')
+        .skip(1)
+        .all(|after| matches!(decimals(after), 1 | 2))
+    {
         text = text.replace(',', ".");
     }
     for plural in ["secs", "mins", "hrs"] {

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 
 pub(crate) use self::jitter::Jitter;
 use self::progress::CalendarProgress;
-use crate::{Origin, TimeSpan, TimerUnit, Trigger};
+use crate::{Calendar, Origin, TimeSpan, TimerUnit, Trigger};
 
 /// One moment on every clock. The steady clocks count microseconds.
 #[derive(Debug, Clone, Copy, Default)]
@@ -85,10 +85,8 @@ impl Schedule {
 
     /// Makes up, once, for calendar times since `stamp`.
     pub(crate) fn resume_from(&mut self, stamp: Timestamp) {
-        for progress in &mut self.progress {
-            if let Progress::Calendar(progress) = progress {
-                *progress = CalendarProgress::after(stamp);
-            }
+        for (_, progress) in self.calendars() {
+            *progress = CalendarProgress::after(stamp);
         }
     }
 
@@ -119,16 +117,15 @@ impl Schedule {
     pub(crate) fn deadlines(&mut self, now: Moment, job: JobTimes, zone: &TimeZone) -> Deadlines {
         self.activated.wall = self.activated.wall.min(now.wall);
         let offset = self.jitter.offset(&self.unit.settings);
-        let (mut wall, mut steady) = (None, None);
-        for (index, trigger) in self.unit.triggers().iter().enumerate() {
-            match (trigger, &mut self.progress[index]) {
-                (Trigger::Calendar(calendar), Progress::Calendar(progress)) => {
-                    progress.follow_clock(calendar, now.wall);
-                    wall = earlier(wall, progress.next(calendar, offset, zone));
-                }
-                (_, &mut progress) => steady = earlier(steady, self.due(trigger, progress, job)),
-            }
-        }
+        let next = |(calendar, progress): (_, &mut CalendarProgress)| {
+            progress.follow_clock(calendar, now.wall);
+            progress.next(calendar, offset, zone)
+        };
+        let mut wall = self.calendars().filter_map(next).min();
+        let pairs = self.unit.triggers().iter().zip(&self.progress);
+        let mut steady = pairs
+            .filter_map(|(trigger, &progress)| self.due(trigger, progress, job))
+            .min();
 
         // What is overdue at the start is delayed from the start, or a fleet would run together.
         let delay = self.jitter.delay(&self.unit.settings);
@@ -143,28 +140,40 @@ impl Schedule {
 
     /// Records a run, which serves every trigger that is due.
     pub(crate) fn elapse(&mut self, now: Moment, zone: &TimeZone) {
-        let offset = self.jitter.offset(&self.unit.settings);
+        self.serve_calendars(now.wall, zone);
         for (index, trigger) in self.unit.triggers().iter().enumerate() {
-            let is_spent = self.is_due_once(trigger, self.progress[index], now);
-            match (trigger, &mut self.progress[index]) {
-                (Trigger::Calendar(calendar), Progress::Calendar(progress)) => {
-                    progress.serve(calendar, offset, now.wall, zone);
-                }
-                (_, progress) if is_spent => *progress = Progress::Spent,
-                _ => {}
+            if self.is_due_once(trigger, self.progress[index], now) {
+                self.progress[index] = Progress::Spent;
             }
         }
         self.jitter.redraw();
         (self.has_elapsed, self.is_run_owed) = (true, false);
     }
 
-    /// Drops the calendar times up to `now`, as `DeferReactivation=` does when a job ends.
-    pub(crate) fn skip_to(&mut self, now: Timestamp) {
-        for progress in &mut self.progress {
-            if let Progress::Calendar(progress) = progress {
-                progress.skip_to(now);
+    /// With `DeferReactivation=`, drops the calendar times that have passed. Returns whether it did.
+    pub(crate) fn job_ended(&mut self, now: Timestamp, zone: &TimeZone) -> bool {
+        self.unit.settings.defer_reactivation && self.serve_calendars(now, zone)
+    }
+
+    /// Marks all calendar times up to `now` as dealt with, and returns whether any was due.
+    fn serve_calendars(&mut self, now: Timestamp, zone: &TimeZone) -> bool {
+        let offset = self.jitter.offset(&self.unit.settings);
+        let serve = |(calendar, progress): (_, &mut CalendarProgress)| {
+            progress.serve(calendar, offset, now, zone)
+        };
+        self.calendars()
+            .map(serve)
+            .fold(false, |any, was_due| any | was_due)
+    }
+
+    fn calendars(&mut self) -> impl Iterator<Item = (&Calendar, &mut CalendarProgress)> {
+        let pairs = self.unit.triggers().iter().zip(&mut self.progress);
+        pairs.filter_map(|pair| match pair {
+            (Trigger::Calendar(calendar), Progress::Calendar(progress)) => {
+                Some((calendar, progress))
             }
-        }
+            _ => None,
+        })
     }
 
     pub(crate) fn clock_changed(&mut self) {
@@ -173,11 +182,17 @@ impl Schedule {
 
     pub(crate) fn zone_changed(&mut self, old: &TimeZone, new: &TimeZone) {
         self.is_run_owed |= self.unit.settings.on_timezone_change;
-        for pair in self.unit.triggers().iter().zip(&mut self.progress) {
-            if let (Trigger::Calendar(calendar), Progress::Calendar(progress)) = pair {
-                progress.move_zone(calendar, old, new);
-            }
+        for (calendar, progress) in self.calendars() {
+            progress.move_zone(calendar, old, new);
         }
+    }
+
+    /// Whether something other than the passing of time could still make it elapse.
+    pub(crate) fn awaits_an_event(&self) -> bool {
+        let settings = &self.unit.settings;
+        settings.on_clock_change
+            || settings.on_timezone_change
+            || self.unit.triggers().iter().any(Trigger::follows_job)
     }
 
     /// When a monotonic trigger is due.
@@ -224,15 +239,16 @@ impl Deadlines {
     /// The earlier deadline on the wall clock, given what it and the steady clock show now.
     pub(crate) fn earliest(self, wall_now: Timestamp, steady_now: u64) -> Option<Timestamp> {
         let wait = |due: u64| TimeSpan::from_micros(due.saturating_sub(steady_now)).as_duration();
-        let steady = self.steady.and_then(|due| wall_now.checked_add(wait(due)).ok());
-        earlier(self.wall.map(|due| due.max(wall_now)), steady)
+        let steady = self
+            .steady
+            .and_then(|due| wall_now.checked_add(wait(due)).ok());
+        let wall = self.wall.map(|due| due.max(wall_now));
+        wall.into_iter().chain(steady).min()
     }
 }
 
 fn after(start: u64, span: TimeSpan) -> Option<u64> {
-    start.checked_add(span.as_micros()).filter(|&due| due != u64::MAX)
-}
-
-fn earlier<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
-    one.into_iter().chain(other).min()
+    start
+        .checked_add(span.as_micros())
+        .filter(|&due| due != u64::MAX)
 }

@@ -40,21 +40,22 @@ impl CalendarProgress {
         calendar.next_after(base, zone)?.checked_add(offset).ok()
     }
 
+    /// Marks the times up to `now` as dealt with, and returns whether there was one.
     pub(super) fn serve(
         &mut self,
         calendar: &Calendar,
         offset: TimeSpan,
         now: Timestamp,
         zone: &TimeZone,
-    ) {
-        if self.next(calendar, offset, zone).is_some_and(|due| due <= now) {
+    ) -> bool {
+        let was_due = self
+            .next(calendar, offset, zone)
+            .is_some_and(|due| due <= now);
+        if was_due {
             self.last_run = Some(now);
         }
-        self.skip_to(now);
-    }
-
-    pub(super) fn skip_to(&mut self, now: Timestamp) {
         self.done_until = self.done_until.max(now);
+        was_due
     }
 
     /// Goes back with a clock that was set back.
@@ -66,16 +67,18 @@ impl CalendarProgress {
             true => SMALL_STEP_IN_RHYTHM,
             false => SMALL_STEP,
         };
-        self.last_run = self.last_run.filter(|run| run.duration_since(now) <= small_step);
+        self.last_run = self
+            .last_run
+            .filter(|run| run.duration_since(now) <= small_step);
         self.done_until = self.last_run.map_or(now, |run| run.max(now));
     }
 
     /// Treats a new zone as a step of the local clock, so a time of day is not lost or doubled.
     pub(super) fn move_zone(&mut self, calendar: &Calendar, old: &TimeZone, new: &TimeZone) {
         if calendar.zone().is_none() && !calendar.has_wildcard_hour() {
-            let same_reading = |time| new.to_timestamp(old.to_datetime(time)).unwrap_or(time);
-            self.done_until = same_reading(self.done_until);
-            self.last_run = self.last_run.map(same_reading);
+            for time in self.last_run.iter_mut().chain([&mut self.done_until]) {
+                *time = new.to_timestamp(old.to_datetime(*time)).unwrap_or(*time);
+            }
         }
     }
 }

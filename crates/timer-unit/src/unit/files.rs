@@ -11,7 +11,10 @@ use super::{LoadError, TimerUnit};
 
 pub(super) fn load(path: &Path) -> Result<TimerUnit, LoadError> {
     let mut reader = Reader::new(path)?;
-    let template = reader.name().template().map(|name| path.with_file_name(name));
+    let template = reader
+        .name()
+        .template()
+        .map(|name| path.with_file_name(name));
     let template = template.filter(|template| !path.exists() && template.exists());
     read_file(&mut reader, template.as_deref().unwrap_or(path));
 
@@ -29,7 +32,9 @@ pub(super) fn load(path: &Path) -> Result<TimerUnit, LoadError> {
             Err(error) => reader.error(&Place::file(&folder), format!("cannot list it: {error}")),
         }
     }
-    drop_ins.values().for_each(|file| read_file(&mut reader, file));
+    drop_ins
+        .values()
+        .for_each(|file| read_file(&mut reader, file));
     reader.finish()
 }
 

@@ -16,8 +16,8 @@ use std::path::Path;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-pub use self::diagnostic::{Diagnostic, LoadError, Severity};
 use self::diagnostic::Place;
+pub use self::diagnostic::{Diagnostic, LoadError, Severity};
 use self::reader::Reader;
 pub use self::settings::Settings;
 pub use self::trigger::{Origin, Trigger};
@@ -69,6 +69,19 @@ impl TimerUnit {
         reader.finish()
     }
 
+    /// A unit with one calendar trigger, named after it.
+    pub(crate) fn of_calendar(calendar: Calendar, accuracy: TimeSpan) -> Self {
+        let (name, mut settings) = (calendar.to_string(), Settings::new(String::new()));
+        (settings.accuracy, settings.remain_after_elapse) = (accuracy, false);
+        Self {
+            places: vec![Place::file(Path::new(&name))],
+            name,
+            triggers: vec![Trigger::Calendar(calendar)],
+            warnings: Vec::new(),
+            settings,
+        }
+    }
+
     /// The unit's name, such as `backup.timer`.
     pub fn name(&self) -> &str {
         &self.name
@@ -107,7 +120,7 @@ impl TimerUnit {
             found.push(place.report(severity, format!("`{trigger}` can never fire: {reason}")));
         }
 
-        let has_calendar = self.triggers.iter().any(|t| matches!(t, Trigger::Calendar(_)));
+        let has_calendar = self.triggers.iter().any(Trigger::is_calendar);
         if let (false, Some(place)) = (has_calendar, self.places.first()) {
             found.extend(settings.needing_a_calendar().map(|key| {
                 let message = format!("`{key}=` has no effect without `OnCalendar=`");

@@ -82,7 +82,12 @@ impl<'a> Name<'a> {
     /// What to say when a value of a template is bad for want of an instance.
     pub(super) fn instance_hint(&self, value: &str) -> Option<String> {
         let is_wanted = self.instance == Some("") && (value.contains("%i") || value.contains("%I"));
-        is_wanted.then(|| format!("this is a template, so name `{}@INSTANCE.timer`", self.prefix))
+        is_wanted.then(|| {
+            format!(
+                "this is a template, so name `{}@INSTANCE.timer`",
+                self.prefix
+            )
+        })
     }
 }
 
@@ -92,7 +97,10 @@ fn unescaped(instance: &str) -> String {
     let mut parts = instance.split("\\x");
     let mut bytes = Vec::from(parts.next().unwrap_or_default());
     for part in parts {
-        match part.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok()) {
+        match part
+            .get(..2)
+            .and_then(|hex| u8::from_str_radix(hex, 16).ok())
+        {
             Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(2))),
             None => bytes.extend("\\x".bytes().chain(part.bytes())),
         }

@@ -39,10 +39,13 @@ pub(super) struct Reader<'a> {
 impl<'a> Reader<'a> {
     /// Starts on the unit that `path` names.
     pub(super) fn new(path: &'a Path) -> Result<Self, LoadError> {
-        let whole = path.file_name().and_then(|name| name.to_str()).ok_or_else(|| {
-            let message = "a unit needs a file name, in UTF-8".to_owned();
-            LoadError(vec![Place::file(path).report(Severity::Error, message)])
-        })?;
+        let whole = path
+            .file_name()
+            .and_then(|name| name.to_str())
+            .ok_or_else(|| {
+                let message = "a unit needs a file name, in UTF-8".to_owned();
+                LoadError(vec![Place::file(path).report(Severity::Error, message)])
+            })?;
         let name = Name::new(whole);
         let unit = TimerUnit {
             name: whole.to_owned(),
@@ -74,7 +77,10 @@ impl<'a> Reader<'a> {
         }
         let (text, ..) = encoding_rs::UTF_8.decode(bytes);
         if text.contains('\0') {
-            return self.error(&place, "the file is not UTF-8 text: it has NUL bytes".to_owned());
+            return self.error(
+                &place,
+                "the file is not UTF-8 text: it has NUL bytes".to_owned(),
+            );
         }
         let mut section = Section::NoneYet;
         for (number, line) in logical_lines(&text) {
@@ -94,7 +100,9 @@ impl<'a> Reader<'a> {
                 (Statement::Other, Section::Timer) => self.refuse_line(&place, &line),
                 (_, Section::NoneYet) => self.warn(&place, || {
                     let cause = format!("{} is ignored outside a section", Quoted(&line));
-                    ParseError::new(cause).with_hint(hint::for_cron_line(&line)).to_string()
+                    ParseError::new(cause)
+                        .with_hint(hint::for_cron_line(&line))
+                        .to_string()
                 }),
                 _ => {}
             }
@@ -122,7 +130,10 @@ impl<'a> Reader<'a> {
         let name = line[1..].split([']', ' ']).next().unwrap_or_default();
         let header = format!("[{name}]");
         let (line, header) = (Quoted(line), Quoted(&header));
-        self.error(place, format!("{line} is no section header; write {header} alone on its line"));
+        self.error(
+            place,
+            format!("{line} is no section header; write {header} alone on its line"),
+        );
         self.enter(place, name)
     }
 
@@ -141,7 +152,10 @@ impl<'a> Reader<'a> {
             Some(key) => {
                 if let Err(error) = self.set(place, key, value) {
                     let error = error.with_hint(self.name.instance_hint(value));
-                    self.error(place, format!("bad `{name}=` value {}: {error}", Quoted(value)));
+                    self.error(
+                        place,
+                        format!("bad `{name}=` value {}: {error}", Quoted(value)),
+                    );
                 }
             }
             None if name.starts_with("X-") => {}
@@ -217,7 +231,10 @@ impl<'a> Reader<'a> {
                 true => "a line such as `OnCalendar=daily` to `[Timer]`",
                 false => "a `[Timer]` section with a line such as `OnCalendar=daily`",
             };
-            self.error(&Place::file(self.path), format!("the unit has no trigger; add {missing}"));
+            self.error(
+                &Place::file(self.path),
+                format!("the unit has no trigger; add {missing}"),
+            );
         }
         if self.errors > 0 {
             return Err(LoadError(self.problems));

@@ -29,12 +29,12 @@ pub struct Settings {
     pub defer_reactivation: bool,
     /// `RemainAfterElapse=`: the unit stays loaded when it can elapse no more. On by default.
     pub remain_after_elapse: bool,
-    /// `Unit=`: the job's name. Timers with the same one share a job.
+    /// `Unit=`: the job's name. Timers with the same one share a job, unless it is empty.
     pub unit: String,
 }
 
 impl Settings {
-    pub(crate) fn new(unit: String) -> Self {
+    pub(super) fn new(unit: String) -> Self {
         Self {
             accuracy: TimeSpan::from_micros(MINUTE),
             randomized_delay: TimeSpan::ZERO,
@@ -55,9 +55,13 @@ impl Settings {
         let keys = [
             ("Persistent", self.persistent),
             ("DeferReactivation", self.defer_reactivation),
-            ("RandomizedOffsetSec", self.randomized_offset != TimeSpan::ZERO),
+            (
+                "RandomizedOffsetSec",
+                self.randomized_offset != TimeSpan::ZERO,
+            ),
         ];
-        keys.into_iter().filter_map(|(key, used)| used.then_some(key))
+        keys.into_iter()
+            .filter_map(|(key, used)| used.then_some(key))
     }
 }
 
@@ -84,20 +88,37 @@ const KEYS: [(&str, Key); 17] = [
     monotonic(Origin::UnitInactive),
     ("AccuracySec", Key::Span(|s| &mut s.accuracy)),
     ("RandomizedDelaySec", Key::Span(|s| &mut s.randomized_delay)),
-    ("RandomizedOffsetSec", Key::Span(|s| &mut s.randomized_offset)),
-    ("FixedRandomDelay", Key::Boolean(|s| &mut s.fixed_random_delay)),
+    (
+        "RandomizedOffsetSec",
+        Key::Span(|s| &mut s.randomized_offset),
+    ),
+    (
+        "FixedRandomDelay",
+        Key::Boolean(|s| &mut s.fixed_random_delay),
+    ),
     ("Persistent", Key::Boolean(|s| &mut s.persistent)),
     ("WakeSystem", Key::Boolean(|s| &mut s.wake_system)),
     ("OnClockChange", Key::Boolean(|s| &mut s.on_clock_change)),
-    ("OnTimezoneChange", Key::Boolean(|s| &mut s.on_timezone_change)),
-    ("DeferReactivation", Key::Boolean(|s| &mut s.defer_reactivation)),
-    ("RemainAfterElapse", Key::Boolean(|s| &mut s.remain_after_elapse)),
+    (
+        "OnTimezoneChange",
+        Key::Boolean(|s| &mut s.on_timezone_change),
+    ),
+    (
+        "DeferReactivation",
+        Key::Boolean(|s| &mut s.defer_reactivation),
+    ),
+    (
+        "RemainAfterElapse",
+        Key::Boolean(|s| &mut s.remain_after_elapse),
+    ),
     ("Unit", Key::Unit),
 ];
 
 impl Key {
     pub(super) fn named(name: &str) -> Option<Self> {
-        KEYS.iter().find(|(known, _)| *known == name).map(|&(_, key)| key)
+        KEYS.iter()
+            .find(|(known, _)| *known == name)
+            .map(|&(_, key)| key)
     }
 
     /// The key that the unknown `name` is probably a slip for.
@@ -136,7 +157,15 @@ pub(super) fn parse_unit_name(text: &str) -> Result<String, ParseError> {
 
 fn is_unit_name(text: &str) -> bool {
     const KINDS: [&str; 10] = [
-        "service", "target", "socket", "path", "mount", "automount", "swap", "slice", "scope",
+        "service",
+        "target",
+        "socket",
+        "path",
+        "mount",
+        "automount",
+        "swap",
+        "slice",
+        "scope",
         "device",
     ];
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b":-_.@\\".contains(&byte);

@@ -17,10 +17,11 @@ impl<'a> Statement<'a> {
             let name = header.strip_suffix(']');
             return name.map_or(Self::UnclosedSection, |name| Self::Section(name.trim()));
         }
-        line.split_once('=').map_or(Self::Other, |(key, value)| Self::Assignment {
-            key: key.trim_end(),
-            value: value.trim_start(),
-        })
+        line.split_once('=')
+            .map_or(Self::Other, |(key, value)| Self::Assignment {
+                key: key.trim_end(),
+                value: value.trim_start(),
+            })
     }
 }
 

@@ -41,9 +41,16 @@ impl Origin {
 }
 
 impl Trigger {
+    pub(crate) fn is_calendar(&self) -> bool {
+        matches!(self, Self::Calendar(_))
+    }
+
     /// Whether it counts from a run of the job, and so cannot cause the first.
     pub(crate) fn follows_job(&self) -> bool {
-        matches!(self, Self::Monotonic(Origin::UnitActive | Origin::UnitInactive, _))
+        matches!(
+            self,
+            Self::Monotonic(Origin::UnitActive | Origin::UnitInactive, _)
+        )
     }
 }
 

@@ -28,9 +28,17 @@ fn watch_clock(zone: &TimeZone, from: Timestamp, hours: i32) -> Vec<Minute> {
         let passed = (1..).map(|minutes| previous + MINUTE * minutes);
         let skipped = passed.take_while(|&passed| passed < reading).collect();
         previous = reading;
-        Minute { start, reading, is_repeat: !seen.insert(reading), skipped }
+        Minute {
+            start,
+            reading,
+            is_repeat: !seen.insert(reading),
+            skipped,
+        }
     };
-    (0..hours * 60).map(|minutes| from + MINUTE * minutes).map(watch).collect()
+    (0..hours * 60)
+        .map(|minutes| from + MINUTE * minutes)
+        .map(watch)
+        .collect()
 }
 
 /// The times of `expression` in `minutes`, in microseconds.
@@ -38,7 +46,11 @@ fn times_in(expression: &Expression, minutes: &[Minute]) -> Vec<i64> {
     let mut times = Vec::new();
     for minute in minutes {
         let start = minute.start.as_microsecond();
-        if minute.skipped.iter().any(|&reading| expression.matches_minute(reading)) {
+        if minute
+            .skipped
+            .iter()
+            .any(|&reading| expression.matches_minute(reading))
+        {
             times.push(start);
         }
         let may_run = !minute.is_repeat || expression.hour.text == "*";
@@ -50,7 +62,13 @@ fn times_in(expression: &Expression, minutes: &[Minute]) -> Vec<i64> {
 }
 
 /// Asks for the next time from random bases in `minutes`, from some matches, and from `edges`.
-fn compare(rng: &mut Rng, expression: &Expression, zone: &TimeZone, minutes: &[Minute], edges: &[i64]) {
+fn compare(
+    rng: &mut Rng,
+    expression: &Expression,
+    zone: &TimeZone,
+    minutes: &[Minute],
+    edges: &[i64],
+) {
     let calendar: Calendar = expression.text.parse().expect(&expression.text);
     let times = times_in(expression, minutes);
     let start = minutes[0].start.as_microsecond();
@@ -63,7 +81,9 @@ fn compare(rng: &mut Rng, expression: &Expression, zone: &TimeZone, minutes: &[M
     for base in bases {
         let expected = times.get(times.partition_point(|&time| time <= base));
         let base = Timestamp::from_microsecond(base).unwrap();
-        let found = calendar.next_after(base, zone).map(Timestamp::as_microsecond);
+        let found = calendar
+            .next_after(base, zone)
+            .map(Timestamp::as_microsecond);
         let found = found.filter(|&time| time < end);
         let (text, zone) = (&expression.text, zone.iana_name());
         assert_eq!(found.as_ref(), expected, "{text} after {base} in {zone:?}");
@@ -91,7 +111,10 @@ fn the_search_agrees_around_changes_of_offset() {
         let new_year = TimeZone::UTC.to_timestamp(date(year, 1, 1).into()).unwrap();
         let changes = zone.following(new_year).map(|change| change.timestamp());
         // Zone files mark the end of 32-bit time, in mid-minute, with a change of nothing.
-        for change in changes.filter(|time| time.as_second() != i64::from(i32::MAX)).take(3) {
+        for change in changes
+            .filter(|time| time.as_second() != i64::from(i32::MAX))
+            .take(3)
+        {
             let minutes = watch_clock(&zone, change - MINUTE * 240, 10);
             let half_hours = (-4..=4).map(|n| (change + MINUTE * 30 * n).as_microsecond());
             let edges: Vec<_> = half_hours.flat_map(|edge| [edge - 1, edge]).collect();
@@ -119,9 +142,18 @@ fn the_search_agrees_on_distant_dates() {
             let found = calendar.next_after(base, &TimeZone::UTC);
             let found = found.map(|time| TimeZone::UTC.to_datetime(time));
             let found = found.filter(|time| time.year() < 2060);
-            assert_eq!(found.map(DateTime::date), days.next(), "{} after {base}", expression.text);
+            assert_eq!(
+                found.map(DateTime::date),
+                days.next(),
+                "{} after {base}",
+                expression.text
+            );
             let Some(found) = found else { break };
-            assert!(expression.matches_minute(found), "{} at {found}", expression.text);
+            assert!(
+                expression.matches_minute(found),
+                "{} at {found}",
+                expression.text
+            );
             base = at(found.date()) + MINUTE * 1440 - SignedDuration::from_micros(1);
         }
     }

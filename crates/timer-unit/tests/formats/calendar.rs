@@ -11,7 +11,11 @@ fn next_three(expression: &str, base: &str, zone: &str) -> String {
     let zone = TimeZone::get(zone).unwrap();
     let times = calendar.times_after(base.parse().unwrap(), &zone).take(3);
     let times: Vec<_> = times.map(|time| time.to_string()).collect();
-    if times.is_empty() { "never".to_owned() } else { times.join(" ") }
+    if times.is_empty() {
+        "never".to_owned()
+    } else {
+        times.join(" ")
+    }
 }
 
 #[test]
@@ -27,7 +31,10 @@ fn the_table_of_hard_cases_holds() {
 #[test]
 fn expressions_print_in_the_normalised_form() {
     for (text, normal) in [
-        ("Sun,Fri,Mon..Tue,Wed..Wed", "Mon..Wed,Fri,Sun *-*-* 00:00:00"),
+        (
+            "Sun,Fri,Mon..Tue,Wed..Wed",
+            "Mon..Wed,Fri,Sun *-*-* 00:00:00",
+        ),
         ("saturday-SUNDAY, 9:5", "Sat,Sun *-*-* 09:05:00"),
         ("Mon..Sun", "*-*-* 00:00:00"),
         ("31-*-* 4,2,4:7", "2031-*-* 02,04:07:00"),
@@ -50,7 +57,11 @@ fn expressions_print_in_the_normalised_form() {
         ("annually", "*-01-01 00:00:00"),
         (" Mon\t 3:00\u{a0}UTC ", "Mon *-*-* 03:00:00 UTC"),
     ] {
-        assert_eq!(text.parse::<Calendar>().unwrap().to_string(), normal, "{text}");
+        assert_eq!(
+            text.parse::<Calendar>().unwrap().to_string(),
+            normal,
+            "{text}"
+        );
     }
 }
 
@@ -87,14 +98,20 @@ fn the_next_time_is_strictly_later_to_the_nanosecond() {
     let start: Timestamp = "2025-01-01T00:00:00Z".parse().unwrap();
     for (base, next) in [(-1, 0), (0, 1000), (1, 1000), (999, 1000)] {
         let at = |nanos| start + SignedDuration::from_nanos(nanos);
-        assert_eq!(calendar.next_after(at(base), &TimeZone::UTC), Some(at(next)));
+        assert_eq!(
+            calendar.next_after(at(base), &TimeZone::UTC),
+            Some(at(next))
+        );
     }
 }
 
 #[test]
 fn a_time_in_a_gap_is_found_from_just_before_the_gap() {
     let times = next_three("02:30", "2025-03-30T00:59:59.999999999Z", "Europe/Berlin");
-    assert!(times.starts_with("2025-03-30T01:00:00Z 2025-03-31T00:30:00Z"), "{times}");
+    assert!(
+        times.starts_with("2025-03-30T01:00:00Z 2025-03-31T00:30:00Z"),
+        "{times}"
+    );
 }
 
 #[test]

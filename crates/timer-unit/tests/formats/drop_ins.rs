@@ -26,7 +26,10 @@ fn drop_ins_apply_in_order_of_name() {
         ("a.timer.d/30.conf.bak", "OnBootSec=3"),
         ("a.timer.d/.#40.conf", "OnBootSec=4"),
     ];
-    assert_eq!(triggers(&load("a.timer", &files).unwrap()), ["OnBootSec=1s", "OnBootSec=2s"]);
+    assert_eq!(
+        triggers(&load("a.timer", &files).unwrap()),
+        ["OnBootSec=1s", "OnBootSec=2s"]
+    );
 }
 
 #[test]
@@ -39,14 +42,22 @@ fn a_specific_drop_in_hides_a_general_namesake() {
         ("db-dump@main.timer.d/4.conf", "OnBootSec=4"),
     ];
     let unit = load("db-dump@main.timer", &files).unwrap();
-    assert_eq!(triggers(&unit), [1, 2, 3, 4].map(|n| format!("OnBootSec={n}s")));
+    assert_eq!(
+        triggers(&unit),
+        [1, 2, 3, 4].map(|n| format!("OnBootSec={n}s"))
+    );
 }
 
 #[test]
 fn an_error_names_the_drop_in() {
-    let files = [("a.timer", "OnBootSec=1"), ("a.timer.d/b.conf", "\nAccuracySec=x")];
+    let files = [
+        ("a.timer", "OnBootSec=1"),
+        ("a.timer.d/b.conf", "\nAccuracySec=x"),
+    ];
     let error = load("a.timer", &files).unwrap_err();
-    let [problem] = error.diagnostics() else { panic!("{error}") };
+    let [problem] = error.diagnostics() else {
+        panic!("{error}")
+    };
     assert!(problem.path().ends_with("a.timer.d/b.conf"));
     assert_eq!(problem.line(), Some(3));
 }
@@ -54,7 +65,12 @@ fn an_error_names_the_drop_in() {
 #[test]
 fn a_missing_unit_is_an_error_despite_its_drop_ins() {
     let error = load("a.timer", &[("a.timer.d/b.conf", "OnBootSec=1")]).unwrap_err();
-    assert!(error.to_string().contains("a.timer: error: cannot read it: No such file"), "{error}");
+    assert!(
+        error
+            .to_string()
+            .contains("a.timer: error: cannot read it: No such file"),
+        "{error}"
+    );
 }
 
 #[test]
@@ -64,5 +80,8 @@ fn an_instance_fills_in_its_template() {
     assert_eq!(triggers(&unit), ["OnCalendar=*-*-* 03:00:00 Asia/Tokyo"]);
     assert_eq!(unit.settings.unit, r"at-job@3:00\x20Asia-Tokyo.service");
     let error = load("at@.timer", &files).unwrap_err();
-    assert!(error.to_string().ends_with("name `at@INSTANCE.timer`"), "{error}");
+    assert!(
+        error.to_string().ends_with("name `at@INSTANCE.timer`"),
+        "{error}"
+    );
 }

@@ -8,9 +8,42 @@ use sdevent_timer_unit::{Calendar, Severity, TimeSpan, TimerUnit};
 use crate::generate::{self, Expression, damaged, scale};
 
 const SCRAPS: [&str; 36] = [
-    "0", "9", "31", "60", "4294967295", "18446744073709551616", "*", "*/", "/", ".", "..", ",", "-",
-    "~", ":", "@", " ", "\t", "\n", "\r", "\\\n", "#", "=", "[", "%", "%I", "\"", "é", "İ", "\u{a0}",
-    "\0", "T", "pm", "days", " UTC", " Europe/Berlin",
+    "0",
+    "9",
+    "31",
+    "60",
+    "4294967295",
+    "18446744073709551616",
+    "*",
+    "*/",
+    "/",
+    ".",
+    "..",
+    ",",
+    "-",
+    "~",
+    ":",
+    "@",
+    " ",
+    "\t",
+    "\n",
+    "\r",
+    "\\\n",
+    "#",
+    "=",
+    "[",
+    "%",
+    "%I",
+    "\"",
+    "é",
+    "İ",
+    "\u{a0}",
+    "\0",
+    "T",
+    "pm",
+    "days",
+    " UTC",
+    " Europe/Berlin",
 ];
 
 const HABITS: [&str; 7] = [
@@ -34,11 +67,22 @@ fn damaged_calendars_are_refused_or_work() {
             None => Expression::random(rng, 50).text,
         };
         let text = damaged(rng, &text, &SCRAPS);
-        let Ok(calendar) = text.parse::<Calendar>() else { continue };
+        let Ok(calendar) = text.parse::<Calendar>() else {
+            continue;
+        };
         accepted += 1;
-        assert_eq!(calendar.to_string().parse().as_ref(), Ok(&calendar), "{text:?}");
+        assert_eq!(
+            calendar.to_string().parse().as_ref(),
+            Ok(&calendar),
+            "{text:?}"
+        );
         let base = Timestamp::from_microsecond(rng.i64(-1 << 50..1 << 53)).unwrap();
-        assert!(calendar.next_after(base, &zone).is_none_or(|next| next > base), "{text:?}");
+        assert!(
+            calendar
+                .next_after(base, &zone)
+                .is_none_or(|next| next > base),
+            "{text:?}"
+        );
     }
     assert!(accepted > 500, "only {accepted} got past the parser");
 }
@@ -48,10 +92,15 @@ fn damaged_spans_are_refused_or_work() {
     let rng = &mut Rng::with_seed(4);
     let mut accepted = 0;
     for _ in 0..10_000 * scale() {
-        let text = rng.choice(HABITS).filter(|_| rng.u8(..9) == 0).map(str::to_owned);
+        let text = rng
+            .choice(HABITS)
+            .filter(|_| rng.u8(..9) == 0)
+            .map(str::to_owned);
         let text = text.unwrap_or_else(|| generate::span(rng));
         let text = damaged(rng, &text, &SCRAPS);
-        let Ok(span) = text.parse::<TimeSpan>() else { continue };
+        let Ok(span) = text.parse::<TimeSpan>() else {
+            continue;
+        };
         accepted += 1;
         // In systemd too, the last year before infinity prints but does not parse.
         if !span.to_string().starts_with("584542y") {
@@ -77,7 +126,11 @@ fn damaged_units_are_refused_with_an_error_or_work() {
                 unit.check(start, &TimeZone::UTC);
             }
             Err(error) => {
-                let worst = error.diagnostics().iter().map(|problem| problem.severity()).max();
+                let worst = error
+                    .diagnostics()
+                    .iter()
+                    .map(|problem| problem.severity())
+                    .max();
                 assert_eq!(worst, Some(Severity::Error), "{text:?}");
             }
         }

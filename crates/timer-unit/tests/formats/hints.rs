@@ -15,15 +15,33 @@ fn a_cron_line_is_translated() {
     assert_hints(&[
         ("OnCalendar=0 3 * * *", "write `OnCalendar=*-*-* 03:00:00`"),
         ("OnCalendar=\"*/5 * * * *\"", "`OnCalendar=*-*-* *:00/5:00`"),
-        ("OnCalendar=30 9-17/2 * * 1-5", "`OnCalendar=Mon..Fri *-*-* 09..17/2:30:00`"),
-        ("OnCalendar=0 0 */2 JAN,jul *", "`OnCalendar=*-01,07-01/2 00:00:00`"),
-        ("OnCalendar=0 0 * * 0,6 /bin/job # why", "`OnCalendar=Sat,Sun *-*-* 00:00:00`"),
-        ("OnCalendar=0 0 * * fri-sun", "`OnCalendar=Fri..Sun *-*-* 00:00:00`"),
+        (
+            "OnCalendar=30 9-17/2 * * 1-5",
+            "`OnCalendar=Mon..Fri *-*-* 09..17/2:30:00`",
+        ),
+        (
+            "OnCalendar=0 0 */2 JAN,jul *",
+            "`OnCalendar=*-01,07-01/2 00:00:00`",
+        ),
+        (
+            "OnCalendar=0 0 * * 0,6 /bin/job # why",
+            "`OnCalendar=Sat,Sun *-*-* 00:00:00`",
+        ),
+        (
+            "OnCalendar=0 0 * * fri-sun",
+            "`OnCalendar=Fri..Sun *-*-* 00:00:00`",
+        ),
         ("OnCalendar=@daily", "`OnCalendar=daily`"),
         ("OnCalendar=@weekly", "`OnCalendar=Sun 00:00`"),
         ("OnCalendar=@reboot", "`OnBootSec=0`"),
-        ("15 4 * * 7 root /bin/job", "`OnCalendar=Sun *-*-* 04:15:00`"),
-        ("15 4 * * 7 /bin/job --level=3", "`OnCalendar=Sun *-*-* 04:15:00`"),
+        (
+            "15 4 * * 7 root /bin/job",
+            "`OnCalendar=Sun *-*-* 04:15:00`",
+        ),
+        (
+            "15 4 * * 7 /bin/job --level=3",
+            "`OnCalendar=Sun *-*-* 04:15:00`",
+        ),
     ]);
 }
 
@@ -44,7 +62,10 @@ fn a_starred_step_gets_its_start() {
     assert_hints(&[
         ("OnCalendar=*:*/5", "write `*:0/5`"),
         ("OnCalendar=*-*-*/2 */6:00", "write `*-*-1/2 0/6:00`"),
-        ("OnCalendar=*/5", "`OnCalendar=*:0/5`, or `OnActiveSec=5min` and `OnUnitActiveSec=5min`"),
+        (
+            "OnCalendar=*/5",
+            "`OnCalendar=*:0/5`, or `OnActiveSec=5min` and `OnUnitActiveSec=5min`",
+        ),
     ]);
 }
 
@@ -54,7 +75,10 @@ fn an_interval_and_a_calendar_time_are_told_apart() {
     assert_hints(&[
         ("OnCalendar=5 minutes", five),
         ("OnCalendar=every 5 mins", five),
-        ("OnCalendar=7min", "every 7min, write `OnActiveSec=7min` and `OnUnitActiveSec=7min`"),
+        (
+            "OnCalendar=7min",
+            "every 7min, write `OnActiveSec=7min` and `OnUnitActiveSec=7min`",
+        ),
         ("OnUnitActiveSec=daily", "write `OnCalendar=daily`"),
     ]);
 }
@@ -62,9 +86,18 @@ fn an_interval_and_a_calendar_time_are_told_apart() {
 #[test]
 fn a_trailing_comment_or_quotes_are_pointed_out() {
     assert_hints(&[
-        ("OnCalendar=daily # at midnight", "a line of its own, so write just `daily`"),
-        ("OnBootSec=5min ; later", "a line of its own, so write just `5min`"),
-        ("Persistent=true # catch up", "a line of its own, so write just `true`"),
+        (
+            "OnCalendar=daily # at midnight",
+            "a line of its own, so write just `daily`",
+        ),
+        (
+            "OnBootSec=5min ; later",
+            "a line of its own, so write just `5min`",
+        ),
+        (
+            "Persistent=true # catch up",
+            "a line of its own, so write just `true`",
+        ),
         ("Unit=a.service #", "write just `a.service`"),
         ("OnCalendar=\"Mon 03:00\"", "; write just `Mon 03:00`"),
     ]);
@@ -80,7 +113,10 @@ fn everyday_spellings_are_respelt() {
         ("OnCalendar=Sundays 9-17:00", "write `Sunday 9..17:00`"),
         ("OnCalendar=dayly", "write `daily`"),
         ("OnCalendar=24:00", "write `00:00`"),
-        ("OnCalendar=2030-01-01T03:00:00Z", "write `2030-01-01 03:00:00 UTC`"),
+        (
+            "OnCalendar=2030-01-01T03:00:00Z",
+            "write `2030-01-01 03:00:00 UTC`",
+        ),
         ("OnCalendar=3:00 europe/berlin", "write `Europe/Berlin`"),
         ("OnBootSec=1 Hour, 5 mins", "write `1h 5min`"),
         ("OnBootSec=1,5h", "write `1h 30min`"),

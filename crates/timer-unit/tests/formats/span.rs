@@ -21,7 +21,11 @@ fn spans_read_and_print_as_in_systemd() {
         (" infinity ", u64::MAX, "infinity"),
     ] {
         let span: TimeSpan = text.parse().unwrap();
-        assert_eq!((span.as_micros(), &*span.to_string()), (micros, normal), "{text}");
+        assert_eq!(
+            (span.as_micros(), &*span.to_string()),
+            (micros, normal),
+            "{text}"
+        );
     }
 }
 

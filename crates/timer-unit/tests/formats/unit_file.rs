@@ -61,7 +61,10 @@ fn defaults_are_systemds() {
 
 #[test]
 fn a_file_reads_the_same_however_it_was_saved() {
-    let utf16 = format!("\u{feff}{EVERY_KEY}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16 = format!("\u{feff}{EVERY_KEY}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let mut variants = vec![utf16, [b"# caf\xe9\n", EVERY_KEY.as_bytes()].concat()];
     variants.extend(
         [
@@ -74,7 +77,10 @@ fn a_file_reads_the_same_however_it_was_saved() {
             EVERY_KEY.replace('=', " =\t"),
             EVERY_KEY.replace(' ', "\u{a0}"),
             EVERY_KEY.replace(' ', "\\\r\n# skipped\r\n  "),
-            EVERY_KEY.replace("\nAccuracy", "\n[X-Mine]\nOnBootSec=x\n[Timer]\nX-A=b\nAccuracy"),
+            EVERY_KEY.replace(
+                "\nAccuracy",
+                "\n[X-Mine]\nOnBootSec=x\n[Timer]\nX-A=b\nAccuracy",
+            ),
             EVERY_KEY.replace("other.service\n", "other.service\\\n"),
             EVERY_KEY.trim_end().to_owned(),
         ]
@@ -86,15 +92,25 @@ fn a_file_reads_the_same_however_it_was_saved() {
         fs::write(&path, bytes).unwrap();
         let unit = TimerUnit::load(&path).unwrap();
         assert_eq!(unit.triggers(), clean.triggers(), "variant {index}");
-        assert_eq!((&unit.settings, unit.warnings()), (&clean.settings, &[][..]), "{index}");
+        assert_eq!(
+            (&unit.settings, unit.warnings()),
+            (&clean.settings, &[][..]),
+            "{index}"
+        );
     }
 }
 
 #[test]
 fn every_boolean_spelling_is_read() {
-    for (words, expected) in [("1 yes y true t on YES True", true), ("0 no n false f off Off", false)] {
+    for (words, expected) in [
+        ("1 yes y true t on YES True", true),
+        ("0 no n false f off Off", false),
+    ] {
         for word in words.split(' ') {
-            let text = format!("[Timer]\nOnBootSec=1\nPersistent={}\nPersistent={word}", !expected);
+            let text = format!(
+                "[Timer]\nOnBootSec=1\nPersistent={}\nPersistent={word}",
+                !expected
+            );
             assert_eq!(parse(&text).settings.persistent, expected, "{word}");
         }
     }
@@ -103,14 +119,17 @@ fn every_boolean_spelling_is_read() {
 #[test]
 fn an_empty_trigger_clears_triggers_of_every_kind() {
     for key in ["OnCalendar", "OnActiveSec", "OnUnitInactiveSec"] {
-        let text = format!("[Timer]\nOnCalendar=daily\nOnBootSec=1\n{key}=\nOnBootSec=2\nOnBootSec=3");
+        let text =
+            format!("[Timer]\nOnCalendar=daily\nOnBootSec=1\n{key}=\nOnBootSec=2\nOnBootSec=3");
         assert_eq!(triggers(&parse(&text)), ["OnBootSec=2s", "OnBootSec=3s"]);
     }
 }
 
 #[test]
 fn an_empty_setting_returns_to_its_default() {
-    let reset = parse(&format!("{EVERY_KEY}[Timer]\nAccuracySec=\nRemainAfterElapse=\nUnit="));
+    let reset = parse(&format!(
+        "{EVERY_KEY}[Timer]\nAccuracySec=\nRemainAfterElapse=\nUnit="
+    ));
     assert_eq!(reset.settings.accuracy.to_string(), "1min");
     assert!(reset.settings.remain_after_elapse);
     assert_eq!(reset.settings.unit, "a.service");
@@ -132,13 +151,23 @@ fn each_bad_value_is_an_error_with_file_line_and_cause() {
     let expected = "\
 a.timer:3: error: bad `OnCalendar=` value `Mon 25:00`: the hour must be 0 to 23, not `25`
 a.timer:5: error: bad `Unit=` value `b.timer`: a timer cannot activate a timer";
-    assert_eq!(refusal("[Timer]\r\n\r\nOnCalendar=Mon\\\r\n25:00\r\nUnit=b.timer"), expected);
+    assert_eq!(
+        refusal("[Timer]\r\n\r\nOnCalendar=Mon\\\r\n25:00\r\nUnit=b.timer"),
+        expected
+    );
 }
 
 #[test]
 fn a_unit_without_a_trigger_is_an_error() {
-    for text in ["", "[Timer]\nPersistent=1", "[Timer]\nOnBootSec=1\nOnCalendar="] {
-        assert!(refusal(text).starts_with("a.timer: error: the unit has no trigger"), "{text}");
+    for text in [
+        "",
+        "[Timer]\nPersistent=1",
+        "[Timer]\nOnBootSec=1\nOnCalendar=",
+    ] {
+        assert!(
+            refusal(text).starts_with("a.timer: error: the unit has no trigger"),
+            "{text}"
+        );
     }
     assert!(refusal("[timer]\nOnBootSec=1").contains("write `[Timer]`"));
     assert!(parse("[Timer]\nOnClockChange=yes").triggers().is_empty());
@@ -157,14 +186,26 @@ fn a_file_over_a_mebibyte_is_refused() {
     parse(&text);
     text.push('#');
     assert_eq!(refusal(&text), "a.timer: error: the file is over 1 MiB");
-    assert!(TimerUnit::load("/dev/zero").unwrap_err().to_string().contains("over 1 MiB"));
+    assert!(
+        TimerUnit::load("/dev/zero")
+            .unwrap_err()
+            .to_string()
+            .contains("over 1 MiB")
+    );
 }
 
 #[test]
 fn messages_stay_short_and_printable_whatever_the_file() {
-    let text = format!("[Timer]\nUnit=\x1b[2J{}\n{}", "x".repeat(9999), "a=b\nc\n".repeat(9999));
+    let text = format!(
+        "[Timer]\nUnit=\x1b[2J{}\n{}",
+        "x".repeat(9999),
+        "a=b\nc\n".repeat(9999)
+    );
     let message = refusal(&text);
-    assert!(message.len() < 10_000 && !message.contains('\x1b'), "{message}");
+    assert!(
+        message.len() < 10_000 && !message.contains('\x1b'),
+        "{message}"
+    );
 }
 
 #[test]
@@ -184,8 +225,12 @@ a.timer:5: error: `OnBootSec=infinity` can never fire: it waits for ever";
 
 #[test]
 fn a_preview_merges_all_triggers() {
-    let unit = parse("[Timer]\nOnCalendar=12:00\nOnCalendar=6,12:00\nOnBootSec=1h\nOnUnitActiveSec=10h");
+    let unit =
+        parse("[Timer]\nOnCalendar=12:00\nOnCalendar=6,12:00\nOnBootSec=1h\nOnUnitActiveSec=10h");
     let times = unit.times_from("2025-01-01T00:00:00Z".parse().unwrap(), &TimeZone::UTC);
-    let times: Vec<_> = times.take(5).map(|time| time.strftime("%R").to_string()).collect();
+    let times: Vec<_> = times
+        .take(5)
+        .map(|time| time.strftime("%R").to_string())
+        .collect();
     assert_eq!(times, ["01:00", "06:00", "12:00", "22:00", "06:00"]);
 }

@@ -25,14 +25,22 @@ impl Field {
         let unit = if kind == Kind::Seconds { SECOND } else { 1 };
         if rng.u32(..100) < wildcard_percent {
             let values = (min..=max).map(|value| value * unit).collect();
-            return Self { text: "*".to_owned(), values };
+            return Self {
+                text: "*".to_owned(),
+                values,
+            };
         }
         let (mut items, mut values) = (Vec::new(), Vec::new());
         for _ in 0..[1, 1, 1, 2, 3][rng.usize(..5)] {
             // Seconds sometimes move in quarters.
-            let grain = if kind == Kind::Seconds && rng.u8(..4) == 0 { unit / 4 } else { unit };
+            let grain = if kind == Kind::Seconds && rng.u8(..4) == 0 {
+                unit / 4
+            } else {
+                unit
+            };
             let top = (max + 1) * unit - grain;
-            let pick = |rng: &mut Rng, from: i64, to: i64| rng.i64(from / grain..=to / grain) * grain;
+            let pick =
+                |rng: &mut Rng, from: i64, to: i64| rng.i64(from / grain..=to / grain) * grain;
             let show = |value: i64| (value as f64 / unit as f64).to_string();
             let start = pick(rng, min * unit, top);
             let (room, stop) = (top - start, pick(rng, start, top));
@@ -43,11 +51,16 @@ impl Field {
             let (item, listed): (_, Vec<_>) = match rng.u8(..6) {
                 0 if stop >= start + unit => (format!("{from}..{to}"), steps(stop, unit).collect()),
                 1 => (format!("{from}..{to}/{by}"), steps(stop, step).collect()),
-                2 if kind == Kind::FromEnd && step < start => {
-                    (format!("{from}/{by}"), (1..=start).rev().step_by(step as usize).collect())
-                }
+                2 if kind == Kind::FromEnd && step < start => (
+                    format!("{from}/{by}"),
+                    (1..=start).rev().step_by(step as usize).collect(),
+                ),
                 2 if kind != Kind::FromEnd && step <= room => {
-                    let end = if kind == Kind::Years { 2199 } else { (max + 1) * unit - 1 };
+                    let end = if kind == Kind::Years {
+                        2199
+                    } else {
+                        (max + 1) * unit - 1
+                    };
                     (format!("{from}/{by}"), steps(end, step).collect())
                 }
                 3 => (format!("{from:0>2}"), vec![start]),
@@ -58,7 +71,10 @@ impl Field {
         }
         values.sort_unstable();
         values.dedup();
-        Self { text: items.join(","), values }
+        Self {
+            text: items.join(","),
+            values,
+        }
     }
 
     fn has(&self, value: impl Into<i64>) -> bool {
@@ -94,13 +110,25 @@ impl Expression {
         let (mut names, mut weekdays) = (Vec::new(), Vec::new());
         while rng.u32(..100) >= any_date_percent.max(60) {
             let first = rng.usize(..7);
-            let last = if rng.bool() { first } else { rng.usize(first..7) };
+            let last = if rng.bool() {
+                first
+            } else {
+                rng.usize(first..7)
+            };
             let range = format!("{}..{}", &WEEKDAYS[first][..3], &WEEKDAYS[last][..3]);
-            names.push(if first == last { WEEKDAYS[first].to_owned() } else { range });
+            names.push(if first == last {
+                WEEKDAYS[first].to_owned()
+            } else {
+                range
+            });
             weekdays.extend(first..=last);
         }
         let from_end = rng.u8(..5) == 0;
-        let (last_day, day_kind) = if from_end { (28, Kind::FromEnd) } else { (31, Kind::Plain) };
+        let (last_day, day_kind) = if from_end {
+            (28, Kind::FromEnd)
+        } else {
+            (31, Kind::Plain)
+        };
         let year = Field::random(rng, (2020, 2045), any_date_percent.max(75), Kind::Years);
         let month = Field::random(rng, (1, 12), any_date_percent, Kind::Plain);
         let day = Field::random(rng, (1, last_day), any_date_percent, day_kind);
@@ -115,12 +143,28 @@ impl Expression {
             (year, month, day) => format!("{year}-{month}{dash}{day} "),
         };
         let time = format!("{}:{}:{}", hour.text, minute.text, second.text);
-        let text = format!("{} {date}{time}", names.join(",")).trim_start().to_owned();
-        Self { text, weekdays, year, month, day, from_end, hour, minute, second }
+        let text = format!("{} {date}{time}", names.join(","))
+            .trim_start()
+            .to_owned();
+        Self {
+            text,
+            weekdays,
+            year,
+            month,
+            day,
+            from_end,
+            hour,
+            minute,
+            second,
+        }
     }
 
     pub(crate) fn matches_date(&self, date: Date) -> bool {
-        let day = if self.from_end { date.days_in_month() + 1 - date.day() } else { date.day() };
+        let day = if self.from_end {
+            date.days_in_month() + 1 - date.day()
+        } else {
+            date.day()
+        };
         let weekday = date.weekday().to_monday_zero_offset() as usize;
         (self.year.text == "*" || self.year.has(date.year()))
             && self.month.has(date.month())

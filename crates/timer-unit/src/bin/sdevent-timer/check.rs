@@ -30,7 +30,10 @@ impl Check {
                 Err(error) => error.diagnostics().to_vec(),
             };
             problems.iter().for_each(say);
-            if problems.iter().any(|problem| self.strict || problem.severity() == Severity::Error) {
+            if problems
+                .iter()
+                .any(|problem| self.strict || problem.severity() == Severity::Error)
+            {
                 status = ExitCode::FAILURE;
             } else {
                 // The status must cover every file, whether or not anyone is still reading.

@@ -3,6 +3,7 @@
 
 mod check;
 mod next;
+mod run;
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
@@ -23,12 +24,15 @@ enum Command {
     Next(next::Next),
     /// Report problems in units, including triggers that can never fire
     Check(check::Check),
+    /// Run a command each time one of the units elapses
+    Run(run::Run),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Next(next) => next.execute(),
         Command::Check(check) => check.execute(),
+        Command::Run(run) => run.execute(),
     };
     outcome.unwrap_or_else(|error| {
         match error.downcast_ref::<io::Error>() {

@@ -79,7 +79,9 @@ impl Next {
 }
 
 fn is_unit(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "timer") || path.exists()
+    path.extension()
+        .is_some_and(|extension| extension == "timer")
+        || path.exists()
 }
 
 /// Microseconds from `from` to `time`, to a precision that suits the distance.
@@ -100,7 +102,10 @@ fn rounded_wait(from: Timestamp, time: Timestamp) -> u64 {
 fn describe(unit: &TimerUnit) -> Vec<String> {
     let (triggers, settings) = (unit.triggers(), &unit.settings);
     let mut lines: Vec<_> = triggers.iter().map(Trigger::to_string).collect();
-    if triggers.iter().any(|trigger| matches!(trigger, Trigger::Monotonic(..))) {
+    if triggers
+        .iter()
+        .any(|trigger| matches!(trigger, Trigger::Monotonic(..)))
+    {
         lines.push("This assumes that machine and timer start now, and jobs take no time.".into());
     }
     for (key, span) in [
@@ -112,7 +117,10 @@ fn describe(unit: &TimerUnit) -> Vec<String> {
             lines.push(format!("{key}= makes a run up to {span} later."));
         }
     }
-    for (what, wanted) in [("clock", settings.on_clock_change), ("zone", settings.on_timezone_change)] {
+    for (what, wanted) in [
+        ("clock", settings.on_clock_change),
+        ("zone", settings.on_timezone_change),
+    ] {
         lines.extend(wanted.then(|| format!("It also runs when the {what} changes.")));
     }
     lines

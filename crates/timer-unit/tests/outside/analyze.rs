@@ -18,8 +18,13 @@ const TIMES: usize = 4;
 /// The `label: value` lines that `systemd-analyze` prints, and whether it succeeded.
 fn analyze(zone: &str, arguments: &[&str]) -> (Vec<(String, String)>, bool) {
     let mut command = Command::new("systemd-analyze");
-    command.args(arguments).env("TZ", zone).env("LC_ALL", "C.UTF-8");
-    let output = command.output().expect("systemd-analyze is in Debian's systemd package");
+    command
+        .args(arguments)
+        .env("TZ", zone)
+        .env("LC_ALL", "C.UTF-8");
+    let output = command
+        .output()
+        .expect("systemd-analyze is in Debian's systemd package");
     let text = String::from_utf8(output.stdout).unwrap();
     let rows = text.lines().filter_map(|line| line.trim().split_once(": "));
     let rows = rows.map(|(label, value)| (label.to_owned(), value.to_owned()));
@@ -44,10 +49,15 @@ struct Question {
 impl Question {
     fn ours(&self) -> Answer {
         let zone = TimeZone::get(self.zone).unwrap();
-        self.text.parse().map_or(Answer::Invalid, |calendar: Calendar| {
-            let times = calendar.times_after(self.base, &zone).take(TIMES);
-            Answer::Valid(calendar.to_string(), times.map(Timestamp::as_second).collect())
-        })
+        self.text
+            .parse()
+            .map_or(Answer::Invalid, |calendar: Calendar| {
+                let times = calendar.times_after(self.base, &zone).take(TIMES);
+                Answer::Valid(
+                    calendar.to_string(),
+                    times.map(Timestamp::as_second).collect(),
+                )
+            })
     }
 
     fn systemds(&self) -> Answer {
@@ -56,10 +66,20 @@ impl Question {
         let (rows, succeeded) = analyze(self.zone, &["calendar", &base, &count, "--", &self.text]);
         if !succeeded {
             // No expression has a time after 2199, so this tells parsing from searching.
-            let (_, parses) = analyze("UTC", &["calendar", "--base-time=@7300000000", "--", &self.text]);
-            return if parses { Answer::GaveUp } else { Answer::Invalid };
+            let (_, parses) = analyze(
+                "UTC",
+                &["calendar", "--base-time=@7300000000", "--", &self.text],
+            );
+            return if parses {
+                Answer::GaveUp
+            } else {
+                Answer::Invalid
+            };
         }
-        let (_, form) = rows.iter().find(|(label, _)| label == "Normalized form").unwrap();
+        let (_, form) = rows
+            .iter()
+            .find(|(label, _)| label == "Normalized form")
+            .unwrap();
         let times = (rows.iter().filter(|(label, _)| !label.ends_with("form")))
             .filter_map(|(_, value)| value.strip_suffix(" UTC")?.split_once(' '))
             .map(|(_weekday, time)| format!("{time}Z").parse::<Timestamp>().unwrap().as_second());
@@ -74,7 +94,9 @@ impl Question {
         let Answer::Valid(their_form, their_times) = theirs else {
             return match theirs {
                 Answer::GaveUp => Some("systemd gives up the search"),
-                _ => self.parses_item_by_item().then_some("systemd refuses a list after ~"),
+                _ => self
+                    .parses_item_by_item()
+                    .then_some("systemd refuses a list after ~"),
             };
         };
         if their_form != form {
@@ -105,7 +127,10 @@ impl Question {
 
     fn is_in_gap_or_repeat(&self, time: Timestamp) -> bool {
         let calendar: Calendar = self.text.parse().unwrap();
-        let zone = calendar.zone().cloned().unwrap_or(TimeZone::get(self.zone).unwrap());
+        let zone = calendar
+            .zone()
+            .cloned()
+            .unwrap_or(TimeZone::get(self.zone).unwrap());
         let reading = zone.to_ambiguous_timestamp(zone.to_datetime(time));
         zone.to_offset(time - SignedDuration::from_secs(1)) != zone.to_offset(time)
             || matches!(reading.offset(), AmbiguousOffset::Fold { .. })
@@ -118,7 +143,10 @@ fn with_ranges_closed(form: &str) -> String {
     let mut closed = String::new();
     for field in form.split_inclusive(['-', '~', ' ', ':']) {
         let is_numeric = !field.starts_with(char::is_alphabetic);
-        let end = is_numeric.then(|| ends.next()).flatten().filter(|_| !closed.ends_with('~'));
+        let end = is_numeric
+            .then(|| ends.next())
+            .flatten()
+            .filter(|_| !closed.ends_with('~'));
         let close = |item: &str| match end {
             Some(end) if !item.contains("..") => item.replace('/', &format!("..{end}/")),
             _ => item.to_owned(),
@@ -131,20 +159,28 @@ fn with_ranges_closed(form: &str) -> String {
 #[test]
 fn calendars_agree_but_for_systemds_known_faults() {
     const ZONES: [&str; 4] = ["UTC", "Europe/Berlin", "America/New_York", "Asia/Kathmandu"];
-    const SCRAPS: [&str; 14] =
-        ["0", "1", "6", "9", "31", "*", "/", ".", "..", ",", "-", "~", ":", "Mon"];
+    const SCRAPS: [&str; 14] = [
+        "0", "1", "6", "9", "31", "*", "/", ".", "..", ",", "-", "~", ":", "Mon",
+    ];
     let rng = &mut Rng::with_seed(6);
     let (mut tally, mut unexplained) = (BTreeMap::<_, u32>::new(), 0);
     for _ in 0..2000 * scale() {
         let mut text = Expression::random(rng, 55).text;
         if rng.u8(..3) == 0 {
-            text = damaged(rng, &text, &SCRAPS).split_whitespace().collect::<Vec<_>>().join(" ");
+            text = damaged(rng, &text, &SCRAPS)
+                .split_whitespace()
+                .collect::<Vec<_>>()
+                .join(" ");
         }
         if let Some(suffix) = ZONES.get(rng.usize(..20)) {
             text = format!("{text} {suffix}");
         }
         let base = Timestamp::from_second(rng.i64(1_600_000_000..2_300_000_000)).unwrap();
-        let question = Question { text, zone: rng.choice(ZONES).unwrap(), base };
+        let question = Question {
+            text,
+            zone: rng.choice(ZONES).unwrap(),
+            base,
+        };
         let (ours, theirs) = (question.ours(), question.systemds());
         let verdict = match ours {
             _ if ours != theirs => question.explain(&ours, &theirs),

@@ -11,7 +11,11 @@ fn load_all(folder: &Path) -> usize {
         let (path, kind) = (entry.path(), entry.file_type().unwrap());
         if kind.is_dir() {
             count += load_all(&path);
-        } else if kind.is_file() && path.extension().is_some_and(|extension| extension == "timer") {
+        } else if kind.is_file()
+            && path
+                .extension()
+                .is_some_and(|extension| extension == "timer")
+        {
             let unit = TimerUnit::load(&path).unwrap_or_else(|error| panic!("{error}"));
             assert_eq!(unit.warnings(), []);
             count += 1;

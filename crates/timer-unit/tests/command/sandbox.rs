@@ -1,0 +1,152 @@
+//! A folder of unit files, and the command running in it.
+
+use std::fs;
+use std::io::{self, BufRead, BufReader};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) struct Sandbox(TempDir);
+
+#[derive(Debug)]
+pub(crate) struct Finished {
+    pub(crate) code: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Sandbox {
+    pub(crate) fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// A sandbox whose `a.timer` has these lines.
+    pub(crate) fn with_unit(lines: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.write_unit("a.timer", lines);
+        sandbox
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Writes an exact unit with these `[Timer]` lines, separated by `; `.
+    pub(crate) fn write_unit(&self, name: &str, lines: &str) {
+        let text = format!("[Timer]\n{}\nAccuracySec=1us\n", lines.replace("; ", "\n"));
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    /// `program`, with the sandbox for its folder and home, in UTC.
+    pub(crate) fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(self.0.path())
+            .env("HOME", self.0.path())
+            .env("TZ", "UTC");
+        command.env_remove("XDG_STATE_HOME");
+        command
+    }
+
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_sdevent-timer"));
+        command.args(arguments);
+        command
+    }
+
+    pub(crate) fn finish(&self, arguments: &[&str]) -> Finished {
+        finish(&mut self.command(arguments))
+    }
+
+    /// Runs `a.timer` with a shell script for its job.
+    pub(crate) fn run_script(&self, script: &str) -> Daemon {
+        Daemon::start(self.command(&["run", "a.timer", "--", "sh", "-c", script]))
+    }
+}
+
+pub(crate) fn finish(command: &mut Command) -> Finished {
+    let output = command.output().unwrap();
+    Finished {
+        code: output.status.code().unwrap(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+/// A running command, whose two outputs are read as one.
+pub(crate) struct Daemon {
+    child: Child,
+    lines: Receiver<String>,
+    log: String,
+}
+
+impl Daemon {
+    pub(crate) fn start(mut command: Command) -> Self {
+        let (reader, writer) = io::pipe().unwrap();
+        command
+            .stdin(Stdio::null())
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer);
+        let (sender, lines) = mpsc::channel();
+        thread::spawn(move || {
+            BufReader::new(reader)
+                .lines()
+                .try_for_each(|line| sender.send(line.unwrap()))
+        });
+        Self {
+            child: command.spawn().unwrap(),
+            lines,
+            log: String::new(),
+        }
+    }
+
+    fn next_line(&mut self) -> Option<String> {
+        match self.lines.recv_timeout(PATIENCE) {
+            Ok(line) => Some(line).inspect(|line| self.log += &format!("{line}\n")),
+            Err(RecvTimeoutError::Disconnected) => None,
+            Err(RecvTimeoutError::Timeout) => panic!("nothing more after:\n{}", self.log),
+        }
+    }
+
+    /// Reads up to the next line that contains `text`, and returns it.
+    #[track_caller]
+    pub(crate) fn expect(&mut self, text: &str) -> String {
+        let found = std::iter::from_fn(|| self.next_line())
+            .take(1000)
+            .find(|line| line.contains(text));
+        found.unwrap_or_else(|| panic!("no {text:?} in:\n{}", self.log))
+    }
+
+    pub(crate) fn signal(&mut self, signal: Signal) -> &mut Self {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self
+    }
+
+    /// Waits for it and its jobs to end, and returns its status and all that they wrote.
+    pub(crate) fn wait(&mut self) -> (ExitStatus, String) {
+        while self.next_line().is_some() {}
+        (self.child.wait().unwrap(), self.log.clone())
+    }
+
+    /// Ends it with SIGTERM, and returns all that it and its jobs wrote.
+    #[track_caller]
+    pub(crate) fn stop(&mut self) -> String {
+        let (status, log) = self.signal(Signal::TERM).wait();
+        assert!(status.success(), "{status}:\n{log}");
+        log
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}

@@ -1,0 +1,102 @@
+//! What each trigger counts from, and the settings that shape an elapse.
+
+use sdevent::{Accuracy, SourceKind};
+use sdevent_timer_unit::UnitState;
+
+use crate::machine::{Machine, span};
+
+#[test]
+fn each_one_shot_trigger_counts_from_its_own_origin() {
+    let mut machine = Machine::new();
+    machine.pass("10min");
+    let _unit = machine.start("OnActiveSec=2h; OnStartupSec=2h; OnBootSec=2h");
+    assert_eq!(machine.pass("1y").take_runs(), "1 01:00, 1 02:00, 1 02:10");
+}
+
+#[test]
+fn boot_times_already_past_make_one_run_at_once() {
+    let mut machine = Machine::running("OnBootSec=1min; OnBootSec=2min; OnStartupSec=0");
+    assert_eq!(machine.pass("1d").take_runs(), "1 00:00");
+}
+
+#[test]
+fn an_interval_needs_a_first_run() {
+    let mut machine = Machine::running("OnUnitActiveSec=1h; OnUnitInactiveSec=1h");
+    assert_eq!(machine.pass("1d").take_runs(), "");
+}
+
+#[test]
+fn triggers_due_together_make_one_run() {
+    let mut machine = Machine::running("OnCalendar=2:00; OnCalendar=0/2:00; OnActiveSec=2h");
+    assert_eq!(machine.pass("3h").take_runs(), "1 02:00");
+}
+
+#[test]
+fn a_unit_has_at_most_two_timers() {
+    let lines = "OnCalendar=daily; OnCalendar=hourly; OnActiveSec=1h; OnUnitActiveSec=7min";
+    let mut machine = Machine::running(lines);
+    let sources = machine.pass("1d").ev.snapshot().unwrap().sources;
+    let timers = sources
+        .iter()
+        .filter(|source| source.name.kind == SourceKind::Timer);
+    assert_eq!(timers.count(), 2);
+}
+
+#[test]
+fn accuracy_lets_units_share_a_wake_up() {
+    let mut machine = Machine::new();
+    machine.ev.set_boot_offset(span("42s")).unwrap();
+    let _first = machine.start_with_job("a.timer", "OnCalendar=3:00:05; AccuracySec=", "0");
+    let _second = machine.start_with_job("b.timer", "OnCalendar=3:00:30; AccuracySec=", "0");
+    assert_eq!(machine.pass("1d").take_runs(), "1 03:00:42, 1 03:00:42");
+    assert_eq!(machine.ev.take_wakeups().unwrap().len(), 1);
+}
+
+#[test]
+fn endless_spans_break_nothing() {
+    let mut machine =
+        Machine::running("OnActiveSec=infinity; OnCalendar=daily; AccuracySec=infinity");
+    let _other = machine.start_with_job(
+        "b.timer",
+        "OnActiveSec=584541y; OnCalendar=daily; RandomizedDelaySec=infinity; RandomizedOffsetSec=infinity",
+        "0",
+    );
+    assert_eq!(machine.pass("1d").take_runs(), "2 00:00");
+    assert_eq!(*machine.warnings.borrow(), [""; 0]);
+}
+
+#[test]
+fn a_spent_unit_remains_unless_told_not_to() {
+    for (remain, state) in [("yes", UnitState::Elapsed), ("no", UnitState::Unloaded)] {
+        let mut machine = Machine::new();
+        let lines = format!("OnActiveSec=1h; RemainAfterElapse={remain}");
+        let unit = machine.start_with_job("a.timer", &lines, "1h");
+        assert_eq!(unit.state(), UnitState::Waiting);
+        assert_eq!(unit.next_elapse(), Some(machine.now() + span("1h")));
+        machine.pass("90min");
+        assert_eq!(
+            (unit.state(), unit.next_elapse()),
+            (UnitState::Running, None)
+        );
+        machine.pass("1h");
+        assert_eq!((unit.state(), unit.next_elapse()), (state, None));
+    }
+}
+
+#[test]
+fn a_calendar_source_runs_at_its_times_and_then_leaves() {
+    let mut machine = Machine::in_zone("Asia/Tokyo");
+    let calendar = "Mon..Fri 2025-01-1..7 12:00".parse().unwrap();
+    let source = machine
+        .scheduler
+        .calendar(calendar, Accuracy::EXACT)
+        .attach(|runs, _, job| {
+            runs.push(job.started());
+            Ok(())
+        });
+    assert_eq!(
+        machine.pass("1y").take_runs(),
+        "1 03:00, 2 03:00, 3 03:00, 6 03:00, 7 03:00"
+    );
+    assert_eq!(source.unwrap().state(), UnitState::Unloaded);
+}
