@@ -6,6 +6,7 @@ mod differential;
 mod fetch;
 mod install;
 mod project;
+mod timer_units;
 
 use anyhow::Result;
 use clap::Parser;
@@ -26,6 +27,8 @@ enum Task {
     Record,
     /// Fetch libsystemd v262, the reference, and print its path.
     Reference,
+    /// Compare calendars and time spans with systemd-analyze, and load Debian's units.
+    TimerUnits(timer_units::Options),
 }
 
 fn main() -> Result<()> {
@@ -36,6 +39,7 @@ fn main() -> Result<()> {
         Task::Differential(options) => differential::run(sh, options),
         Task::Install(options) => install::run(sh, options),
         Task::Record => conformance::record(sh),
+        Task::TimerUnits(options) => timer_units::run(sh, options),
         Task::Reference => {
             println!("{}", fetch::reference_library(sh)?.display());
             Ok(())

@@ -1,0 +1,38 @@
+//! Checks the timer-unit crate against `systemd-analyze`, on Debian's units, and as process 1.
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::fetch;
+
+/// Packages with `.timer` files. The quick form takes the small ones on the first line.
+const PACKAGES: [&str; 2] = [
+    "anacron apt-listbugs apt-show-versions borgmatic btrbk btrfsmaintenance certbot etckeeper \
+     logrotate php-common plocate postgresql-common prometheus-node-exporter-collectors sanoid",
+    "apt atop chkrootkit chrony dpkg e2fsprogs exim4-base fwupd laptop-mode-tools logwatch lynis \
+     man-db mdadm ntpsec podman snapper spamassassin sysstat systemd util-linux xfsprogs",
+];
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Try 3,000 expressions and a few packages, in under a minute.
+    #[arg(long)]
+    quick: bool,
+}
+
+pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
+    let (lists, scale) = match options.quick {
+        true => (&PACKAGES[..1], "1"),
+        false => (&PACKAGES[..], "20"),
+    };
+    let packages: Vec<_> = lists.iter().flat_map(|list| list.split(' ')).collect();
+    let root = fetch::debian_packages(sh, &format!("timer-units-{}", packages.len()), &packages)?;
+    cmd!(
+        sh,
+        "cargo test --package sdevent-timer-unit --test formats --test outside -- --nocapture"
+    )
+    .env("SDEVENT_DEBIAN_ROOT", root)
+    .env("SDEVENT_TEST_SCALE", scale)
+    .run()?;
+    Ok(())
+}
