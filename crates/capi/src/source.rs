@@ -51,8 +51,8 @@ const FLOATING: u8 = 1 << 0;
 const OWN_DETAILS: u8 = 1 << 1;
 /// The loop has dropped the handler.
 const DETACHED: u8 = 1 << 2;
-/// A prepare or expiry callback is running.
-const IN_HOOK: u8 = 1 << 3;
+/// It must not be freed yet, as while its prepare or expiry callback runs.
+const PINNED: u8 = 1 << 3;
 
 pub(crate) struct CSource {
     details: Cell<NonNull<Details>>,
@@ -197,6 +197,14 @@ impl SourcePtr {
         }
         if source.has(DETACHED) {
             self.free_if_unused();
+        } else if source.has(OWN_DETAILS) {
+            // A handle keeps some of the loop's descriptors open, so it must be gone before the
+            // destroy callback runs.
+            let pinned = source.has(PINNED);
+            source.set(PINNED, true);
+            _ = source.handle::<kind::Any>().map(|handle| handle.remove());
+            source.set(PINNED, pinned);
+            self.free_if_unused();
         } else if let Ok(handle) = source.handle::<kind::Any>() {
             handle.remove();
         }
@@ -230,10 +238,10 @@ impl SourcePtr {
         let Ok(source) = self.get() else {
             return Ok(());
         };
-        source.set(IN_HOOK, true);
+        source.set(PINNED, true);
         // SAFETY: C gave us this function for this source.
         let code = unsafe { hook(self, source.userdata.get()) };
-        source.set(IN_HOOK, false);
+        source.set(PINNED, false);
         self.free_if_unused();
         outcome(code)
     }
@@ -241,7 +249,7 @@ impl SourcePtr {
     #[inline]
     fn free_if_unused(self) {
         let Ok(source) = self.get() else { return };
-        if source.references.get() > 0 || source.flags.get() & (DETACHED | IN_HOOK) != DETACHED {
+        if source.references.get() > 0 || source.flags.get() & (DETACHED | PINNED) != DETACHED {
             return;
         }
         let event = source
@@ -254,7 +262,7 @@ impl SourcePtr {
         if source.has(OWN_DETAILS) {
             source.details().event.set(None);
             // A destructor that still has the pointer must not free it again.
-            source.set(IN_HOOK, true);
+            source.set(PINNED, true);
             release_loop(event);
             source.details().clean_up(source.userdata.get());
             // SAFETY: they came from a box, and only this source points to them.
@@ -331,7 +339,7 @@ impl Drop for Link {
                 .references
                 .set(source.references.get().saturating_sub(1));
             // The loop may be dying, and the source holds no reference to it.
-            if source.references.get() > 0 || source.has(OWN_DETAILS | IN_HOOK) {
+            if source.references.get() > 0 || source.has(OWN_DETAILS | PINNED) {
                 source.own_details().event.set(None);
             }
             source.set(FLOATING, true);
