@@ -289,5 +289,9 @@ extern "C" fn sd_event_source_is_ratelimited(source: SourcePtr) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn sd_event_source_leave_ratelimit(source: SourcePtr) -> c_int {
-    answer(|| Ok(source.any()?.leave_ratelimit()?))
+    answer(|| match source.any()?.leave_ratelimit() {
+        // This is the one call that upstream does not refuse in a forked child.
+        Err(sdevent::Error::Forked) => Ok(false),
+        left => Ok(left?),
+    })
 }

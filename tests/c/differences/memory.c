@@ -6,11 +6,10 @@
 
 static void use_a_detached_source(Source *source, void *userdata) {
     EXPECT(sd_event_source_get_userdata(source) == userdata, true);
-    EXPECT(sd_event_source_get_event(source) == NULL, true);
-    EXPECT(sd_event_source_set_enabled(source, SD_EVENT_OFF), 0);
-    EXPECT(sd_event_source_set_enabled(source, SD_EVENT_ON) < 0, true);
-    EXPECT(sd_event_source_set_priority(source, 1) < 0, true);
-    EXPECT(sd_event_source_set_io_events(source, EPOLLOUT) < 0, true);
+    EXPECT(sd_event_source_get_event(source) == loop, true);
+    EXPECT(sd_event_source_set_enabled(source, SD_EVENT_ON), -ESTALE);
+    EXPECT(sd_event_source_set_priority(source, 1), -ESTALE);
+    EXPECT(sd_event_source_set_io_events(source, EPOLLOUT), -ESTALE);
 }
 
 SCENARIO(a_floating_source_that_outlives_its_loop_still_answers) {
@@ -25,6 +24,7 @@ static void drop_then_use(Source *source) {
     Probe *self = probe(source);
     drop(source);
     use_a_detached_source(source, self);
+    sd_event_source_disable_unref(sd_event_source_ref(source));
 }
 
 SCENARIO(a_source_dropped_by_its_own_handler_still_answers) {

@@ -295,7 +295,6 @@ SCENARIO(adding_in_every_situation) {
     LOOP_ROW(sd_event_add_exit(e, &made, NULL, NULL));
     LOOP_ROW(sd_event_add_inotify(e, &made, ".", IN_CREATE, NULL, NULL));
     LOOP_ROW(sd_event_add_inotify(e, &made, ".", IN_CREATE | IN_MASK_ADD, NULL, NULL));
-    LOOP_ROW(sd_event_add_inotify(e, &made, "missing", IN_MASK_ADD, NULL, NULL));
     LOOP_ROW(sd_event_add_inotify(e, &made, NULL, IN_CREATE, NULL, NULL));
     LOOP_ROW(sd_event_add_inotify_fd(e, &made, folder, IN_CREATE, NULL, NULL));
     LOOP_ROW(sd_event_add_inotify_fd(e, &made, folder, IN_CREATE | IN_MASK_ADD, NULL, NULL));

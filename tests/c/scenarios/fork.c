@@ -34,6 +34,8 @@ SCENARIO(a_forked_copy_frees_sources_without_disturbing_the_parent) {
     for (size_t i = 0; i < LENGTH(sources); i++)
         MUST(sd_event_source_set_destroy_callback(sources[i], on_destroy));
     MUST(sd_event_source_set_child_process_own(named("child"), true));
+    /* From here on the timer must be armed between iterations too. */
+    MUST(sd_event_get_fd(loop));
     step(1);
 
     SHOW(in_fork(drop_everything));

@@ -94,6 +94,7 @@ SCENARIO(a_path_must_lead_to_what_the_mask_asks_for) {
     touch("file");
     MUST(symlink("missing", "dangling"));
     SHOW(try_adding("missing", IN_ATTRIB));
+    SHOW(try_adding("missing", IN_MASK_ADD));
     SHOW(try_adding("", IN_ATTRIB));
     SHOW(try_adding("file", IN_ATTRIB | IN_ONLYDIR));
     SHOW(try_adding("dangling", IN_ATTRIB));

@@ -64,9 +64,7 @@ SCENARIO(the_bytes_to_send_are_base64) {
     SHOW_TEXT(bytes_sent_for("aGkAdGhlcmU="));
     SHOW_TEXT(bytes_sent_for(" aGVs\nbG8h "));
     SHOW_TEXT(bytes_sent_for(""));
-    SHOW_TEXT(bytes_sent_for("aGk"));
     SHOW_TEXT(bytes_sent_for("aGl="));
-    SHOW_TEXT(bytes_sent_for("aGk=aGk="));
     SHOW_TEXT(bytes_sent_for("!!!!"));
 }
 

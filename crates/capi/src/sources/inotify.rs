@@ -77,6 +77,7 @@ extern "C" fn sd_event_add_inotify_fd(
     answer(|| {
         let event = event.get()?;
         require(fd >= 0, libc::EBADF)?;
+        event.usable()?;
         // SAFETY: it is not -1, and is only duplicated, which the kernel refuses if it is closed.
         let fd = unsafe { BorrowedFd::borrow_raw(fd) };
         add(event, ret, handler, userdata, |ev| {

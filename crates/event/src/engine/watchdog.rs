@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
@@ -22,29 +23,29 @@ pub(crate) struct Watchdog {
     socket: OwnedFd,
 }
 
-fn number(name: &'static str) -> Result<Option<u64>> {
-    let parse = |text: OsString| {
-        text.to_str()
-            .and_then(|text| text.trim_start().parse().ok())
+/// The variable's value, which must lie in `valid`. Any other number gives `out_of_range`.
+fn number(name: &'static str, valid: Range<u64>, out_of_range: i32) -> Result<Option<u64>> {
+    let Some(text) = env::var_os(name) else {
+        return Ok(None);
     };
-    let valid = |text| parse(text).filter(|&number| number != 0 && number != NEVER);
-    env::var_os(name)
-        .map(|text| {
-            valid(text).ok_or(Error::Environment {
-                name,
-                errno: libc::EINVAL,
-            })
-        })
-        .transpose()
+    let parsed = text.to_string_lossy().trim_start().parse::<i128>();
+    let errno = match parsed.map(u64::try_from) {
+        Ok(Ok(number)) if valid.contains(&number) => return Ok(Some(number)),
+        Ok(Ok(_)) => out_of_range,
+        Ok(Err(_)) => libc::ERANGE,
+        Err(_) => libc::EINVAL,
+    };
+    Err(Error::Environment { name, errno })
 }
 
 impl Watchdog {
     /// `None` if the service manager does not ask this process for pings.
     pub(crate) fn from_environment() -> Result<Option<Self>> {
-        let Some(timeout) = number("WATCHDOG_USEC")? else {
+        let Some(timeout) = number("WATCHDOG_USEC", 1..NEVER, libc::EINVAL)? else {
             return Ok(None);
         };
-        if number("WATCHDOG_PID")?.is_some_and(|pid| pid != u64::from(std::process::id())) {
+        let pid = number("WATCHDOG_PID", 1..1 << 31, libc::ERANGE)?;
+        if pid.is_some_and(|pid| pid != u64::from(std::process::id())) {
             return Ok(None);
         }
         Self::new(Duration::from_micros(timeout), None).map(Some)

@@ -53,11 +53,7 @@ impl<S: 'static> EventLoop<S> {
     /// # Ok::<(), sdevent::Error>(())
     /// ```
     pub fn spawn(&self, command: &mut Command) -> Builder<'_, S, Child> {
-        let usable = self
-            .core
-            .edit()
-            .map(drop)
-            .and_then(|()| ChildEvents::EXITED.check());
+        let usable = ChildEvents::EXITED.check(&self.core);
         self.watch_process(Opener::Spawned(
             usable
                 .and_then(|()| Process::spawn(command, &self.core))
@@ -127,7 +123,7 @@ impl<S: 'static> Builder<'_, S, Child> {
         {
             return Err(Error::InvalidArgument("a child's process id is at least 2"));
         }
-        core.edit().map(drop).and_then(|()| events.check())?;
+        events.check(core)?;
         let mut process = match process {
             Opener::Pid(pid) => Process::open(pid, core)
                 .map_err(|error| core.inner().blame_source_of(pid, error))?,

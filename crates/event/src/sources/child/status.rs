@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::engine::Core;
 use crate::sys::process::{WaitInfo, children_are_auto_reaped};
 use crate::sys::signal::is_blocked;
 use crate::{Error, Result, Signal};
@@ -31,12 +32,15 @@ impl ChildEvents {
         self & (Self::STOPPED | Self::CONTINUED)
     }
 
-    pub(super) fn check(self) -> Result<()> {
+    /// Whether `core` can watch a child for these events now.
+    pub(super) fn check(self, core: &Core) -> Result<()> {
         if self.is_empty() || !Self::all().contains(self) {
-            Err(Error::InvalidArgument(
+            return Err(Error::InvalidArgument(
                 "a child source needs events to wait for, and only known ones",
-            ))
-        } else if !self.pauses().is_empty() && !is_blocked(Signal::CHLD) {
+            ));
+        }
+        core.edit()?;
+        if !self.pauses().is_empty() && !is_blocked(Signal::CHLD) {
             Err(Error::SignalNotBlocked(Signal::CHLD))
         } else if self.contains(Self::EXITED) && children_are_auto_reaped() {
             Err(Error::ChildrenAutoReaped)

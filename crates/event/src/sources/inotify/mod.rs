@@ -108,6 +108,7 @@ impl<S: 'static> Builder<'_, S, Inotify> {
     ) -> Result<Source<Inotify>> {
         let Inotify { file, mask } = self.kind;
         let file = file?;
+        self.options.ev.core.edit()?;
         if mask.bits() & libc::IN_MASK_ADD != 0 {
             return Err(Error::InvalidArgument(
                 "IN_MASK_ADD has no meaning: sources do not affect each other",
