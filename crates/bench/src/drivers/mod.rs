@@ -73,7 +73,7 @@ pub(crate) trait Timers: Driver {
     /// Gives a timer that has not fired a new time.
     fn reset_timer(&mut self, id: usize, delay: u64) -> Result<()>;
 
-    /// Cancels a timer, and starts a new one with the same number.
+    /// Puts a new timer in the place of one, which is cancelled.
     fn replace_timer(&mut self, id: usize, delay: u64) -> Result<()>;
 }
 

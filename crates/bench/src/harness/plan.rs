@@ -42,7 +42,7 @@ impl Plan {
     }
 
     fn measure(&self, row: Row) -> Result<Measured> {
-        let allowance = (self.budget * 2 + SET_UP_ALLOWANCE) * self.rounds.into();
+        let allowance = (self.budget * row.budgets * 2 + SET_UP_ALLOWANCE) * self.rounds.into();
         let mut turns: Vec<(Peer, Duration)> = Vec::new();
         turns.extend(row.entries.iter().map(|entry| (entry.0, Duration::ZERO)));
         let mut line = Measured {
@@ -71,7 +71,7 @@ impl Plan {
             let job = Job {
                 peer,
                 size: line.row.size,
-                budget: self.budget,
+                budget: self.budget * line.row.budgets,
                 libraries: self.libraries.clone(),
             };
             match worker::ask(&line.row, &job)? {

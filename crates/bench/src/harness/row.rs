@@ -41,6 +41,8 @@ pub(crate) struct Row {
     pub(crate) charted: bool,
     /// The most rounds worth running.
     pub(crate) rounds: u8,
+    /// How many times the usual budget its timed work gets.
+    pub(crate) budgets: u32,
 }
 
 impl Row {
@@ -55,6 +57,7 @@ impl Row {
             targets: Vec::new(),
             charted: false,
             rounds: u8::MAX,
+            budgets: 1,
         }
     }
 
@@ -79,6 +82,11 @@ impl Row {
     /// Limits the rounds of a figure that hardly varies or is slow to take.
     pub(crate) fn rounds(self, rounds: u8) -> Self {
         Self { rounds, ..self }
+    }
+
+    /// Gives more time to a workload that is noisy, or slow to reach its steady state.
+    pub(crate) fn longer(self) -> Self {
+        Self { budgets: 4, ..self }
     }
 
     /// Adds one target for the Rust API and one for the C ABI.

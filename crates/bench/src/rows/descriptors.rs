@@ -47,7 +47,7 @@ pub(super) fn rows() -> Vec<Row> {
     [
         &[1, 100, 10_000].map(|size| ready.at(size).charted()),
         &[100, 10_000].map(|size| urgent.at(size))[..],
-        &[10, 1_000, 9_000].map(|size| ring.at(size).charted()),
+        &[ring.at(10), ring.at(1_000), ring.at(9_000).longer()].map(Row::charted),
         others
             .map(|row| row.small_and_large(7, 3_000))
             .as_flattened(),

@@ -76,7 +76,8 @@ pub(super) fn rows() -> Vec<Row> {
             on!(periodic),
         ),
     ];
-    let headline = headline.map(|row| [1_000, 1_000_000].map(|size| row.at(size).charted()));
+    let headline =
+        headline.map(|row| [row.at(1_000), row.at(1_000_000).longer()].map(Row::charted));
     let others = others.map(|row| row.small_and_large(30, 30_000));
     let stream = [1_000, 10_000].map(|size| stream.at(size).charted());
     [headline.as_flattened(), &stream, others.as_flattened()].concat()

@@ -33,6 +33,7 @@ pub(super) fn rows() -> Vec<Row> {
         &[(Peer::C, round_trip), (Peer::Libsystemd, round_trip)],
     )
     .unit(Unit::Microseconds)
+    .longer()
     .charted();
     let sizes = [(1, 1.0), (100, 3.0), (1_000, 8.0)];
     Vec::from(sizes.map(|(size, gain)| row.at(size).target(Speedup(gain))))
@@ -59,8 +60,7 @@ fn round_trip(job: &Job) -> Result<f64> {
     load.run(job.budget / 4)?;
     let clock = CpuClock::of_process(proxy.0.id())?;
     let before = clock.read()?;
-    // Two processes are noisier than one, so they get longer.
-    let trips = load.run(job.budget * 3)?;
+    let trips = load.run(job.budget)?;
     Ok((clock.read()? - before).as_secs_f64() * 1e6 / trips as f64)
 }
 
