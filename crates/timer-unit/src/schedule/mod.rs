@@ -150,7 +150,7 @@ impl Schedule {
         (self.has_elapsed, self.is_run_owed) = (true, false);
     }
 
-    /// With `DeferReactivation=`, drops the calendar times that have passed. Returns whether it did.
+    /// With `DeferReactivation=`, drops calendar times that have passed. Returns whether it did.
     pub(crate) fn job_ended(&mut self, now: Timestamp, zone: &TimeZone) -> bool {
         self.unit.settings.defer_reactivation && self.serve_calendars(now, zone)
     }

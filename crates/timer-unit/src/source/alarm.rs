@@ -11,7 +11,9 @@ pub(super) struct Alarm {
 }
 
 impl Alarm {
-    /// Arms it for `due`, or disarms it. If it has just had to do without waking the system, returns why.
+    /// Arms it for `due`, or disarms it.
+    ///
+    /// If it has just had to do without waking the system, it returns why.
     pub(super) fn set(
         &mut self,
         handler: &Handle<Defer>,

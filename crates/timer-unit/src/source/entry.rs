@@ -119,9 +119,9 @@ impl Entry {
         };
         // An elapse that was on its way comes again if it is still due.
         handler.set_enabled(Enabled::Off)?;
-        let mut state = self.state.borrow_mut();
-        state.plan(self);
-        let refusal = state.set_alarms(handler)?;
+        let (mut state, now) = (self.state.borrow_mut(), self.surroundings.now());
+        state.plan(self, now);
+        let refusal = state.set_alarms(handler, now)?;
         let remains = state.schedule.unit().settings.remain_after_elapse;
         drop(state);
 
@@ -171,7 +171,7 @@ impl Drop for Entry {
 }
 
 impl State {
-    fn plan(&mut self, entry: &Rc<Entry>) {
+    fn plan(&mut self, entry: &Rc<Entry>, now: Moment) {
         let (surroundings, job_name) = (&entry.surroundings, &self.schedule.unit().settings.unit);
         // After a reload with another `Unit=`, a run in progress still counts.
         if !self.job.is_running.get() && self.job.name != *job_name {
@@ -182,20 +182,30 @@ impl State {
         self.deadlines = if self.job.is_running.get() {
             Deadlines::default()
         } else {
-            let (now, zone) = (surroundings.now(), surroundings.zone());
+            let zone = surroundings.zone();
             self.schedule.deadlines(now, self.job.times.get(), &zone)
         };
     }
 
-    fn set_alarms(&mut self, handler: &Handle<Defer>) -> sdevent::Result<Option<Error>> {
+    fn set_alarms(
+        &mut self,
+        handler: &Handle<Defer>,
+        now: Moment,
+    ) -> sdevent::Result<Option<Error>> {
         let settings = &self.schedule.unit().settings;
         let (wall_clock, steady_clock) = match settings.wake_system {
             true => (ClockId::RealtimeAlarm, ClockId::BoottimeAlarm),
             false => (ClockId::Realtime, ClockId::Monotonic),
         };
-        // The loop takes no endless accuracy.
-        let accuracy = Accuracy::from_micros(settings.accuracy.as_micros().min(u64::MAX - 1));
         let Deadlines { wall, steady } = self.deadlines;
+        let is_due = wall.is_some_and(|due| due <= now.wall)
+            || steady.is_some_and(|due| due <= self.schedule.steady(now));
+        let accuracy = match is_due {
+            // The loop is awake, so waiting would save nothing.
+            true => Accuracy::EXACT,
+            // The loop takes no endless accuracy.
+            false => Accuracy::from_micros(settings.accuracy.as_micros().min(u64::MAX - 1)),
+        };
         let wall = wall.map(|due| due.as_microsecond().max(0).unsigned_abs());
         let wall_refusal = self.wall_alarm.set(handler, wall_clock, wall, accuracy)?;
         let steady_refusal = self

@@ -29,6 +29,19 @@ fn the_command_gets_its_arguments_untouched() {
 }
 
 #[test]
+fn a_run_that_is_due_does_not_wait_out_its_accuracy() {
+    let sandbox = Sandbox::new();
+    fs::write(
+        sandbox.path("a.timer"),
+        "[Timer]\nOnActiveSec=0\nAccuracySec=1d",
+    )
+    .unwrap();
+    let mut daemon = sandbox.run_script("true");
+    daemon.expect("finished after");
+    daemon.stop();
+}
+
+#[test]
 fn each_unit_passes_its_name() {
     let sandbox = Sandbox::with_unit(ONCE);
     sandbox.write_unit("b.timer", &format!("{ONCE}; Unit=other.service"));

@@ -1,4 +1,4 @@
-//! Random calendar expressions whose meaning is known without parsing them, and damage for any text.
+//! Random expressions whose meaning is known without parsing them, and damage for any text.
 
 use fastrand::Rng;
 use sdevent_timer_unit::jiff::civil::{Date, DateTime};

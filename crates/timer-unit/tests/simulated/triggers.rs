@@ -58,7 +58,8 @@ fn endless_spans_break_nothing() {
         Machine::running("OnActiveSec=infinity; OnCalendar=daily; AccuracySec=infinity");
     let _other = machine.start_with_job(
         "b.timer",
-        "OnActiveSec=584541y; OnCalendar=daily; RandomizedDelaySec=infinity; RandomizedOffsetSec=infinity",
+        "OnActiveSec=584541y; OnCalendar=daily; \
+         RandomizedDelaySec=infinity; RandomizedOffsetSec=infinity",
         "0",
     );
     assert_eq!(machine.pass("1d").take_runs(), "2 00:00");
