@@ -11,6 +11,7 @@ mod hooks;
 mod kernel_sources;
 mod priorities;
 mod proxy;
+mod timer_units;
 mod timers;
 mod waste;
 
@@ -35,6 +36,7 @@ pub(crate) fn all() -> Vec<Row> {
         priorities::rows(),
         hooks::rows(),
         kernel_sources::rows(),
+        timer_units::rows(),
     ]
     .concat()
 }
