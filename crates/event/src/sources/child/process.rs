@@ -1,7 +1,7 @@
 //! A watched process, and what becomes of it when its source goes.
 
 use std::cell::{Cell, RefCell};
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::process::Command;
 use std::rc::{Rc, Weak};
 
@@ -14,11 +14,34 @@ use crate::sys::descriptor::above_stdio;
 use crate::sys::{self, Origin};
 use crate::{Error, EventLoop, Events, Result};
 
+enum Pidfd {
+    Opened(OwnedFd),
+    Given(Box<dyn AsFd>),
+}
+
+impl Pidfd {
+    fn leave_open(self) {
+        match self {
+            Self::Opened(pidfd) => _ = pidfd.into_raw_fd(),
+            Self::Given(pidfd) => std::mem::forget(pidfd),
+        }
+    }
+}
+
+impl AsFd for Pidfd {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match self {
+            Self::Opened(pidfd) => pidfd.as_fd(),
+            Self::Given(pidfd) => pidfd.as_fd(),
+        }
+    }
+}
+
 pub(super) struct Process {
     pub(super) pid: u32,
     /// The number of `pidfd`, whose `as_fd` is user code.
     pub(super) fd: RawFd,
-    pidfd: Option<Box<dyn AsFd>>,
+    pidfd: Option<Pidfd>,
     pub(super) events: ChildEvents,
     /// What the source is pending for.
     pub(super) event: Cell<Option<ChildInfo>>,
@@ -50,14 +73,14 @@ impl Process {
         let pidfd = pidfd_open(raw, PidfdFlags::empty())
             .and_then(above_stdio)
             .map_err(explain(pid, "pidfd_open"))?;
-        Self::new(pid, Box::new(pidfd), core)
+        Self::new(pid, Pidfd::Opened(pidfd), core)
     }
 
     pub(super) fn adopt(pidfd: Box<dyn AsFd>, core: &Rc<Core>) -> Result<Self> {
         let fd = pidfd.as_fd().as_raw_fd();
         Self::new(
             sys::process::pid_by_ioctl(fd).or_else(|errno| pid_by_proc(fd, errno))?,
-            pidfd,
+            Pidfd::Given(pidfd),
             core,
         )
     }
@@ -75,7 +98,7 @@ impl Process {
         Ok(process)
     }
 
-    fn new(pid: u32, pidfd: Box<dyn AsFd>, core: &Rc<Core>) -> Result<Self> {
+    fn new(pid: u32, pidfd: Pidfd, core: &Rc<Core>) -> Result<Self> {
         Ok(Self {
             pid,
             fd: pidfd.as_fd().as_raw_fd(),
@@ -166,8 +189,8 @@ impl Drop for Process {
                 self.hand_over();
             }
         }
-        if self.leaks_pidfd.get() {
-            std::mem::forget(self.pidfd.take());
+        if let Some(pidfd) = self.pidfd.take_if(|_| self.leaks_pidfd.get()) {
+            pidfd.leave_open();
         }
     }
 }
