@@ -5,6 +5,7 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result};
 use sdevent_tests::Library;
+use tempfile::TempDir;
 use xshell::{Shell, cmd};
 
 use crate::project;
@@ -37,7 +38,7 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
 
 /// Writes, under `destination`, an installation of the built `library` that will be used from `prefix`.
 pub(crate) fn write(sh: &Shell, library: &Path, prefix: &Path, destination: &Path) -> Result<()> {
-    let scratch = sh.create_temp_dir()?;
+    let scratch = TempDir::new()?;
     let description = scratch.path().join("sdevent.pc");
     let system_libraries = system_libraries(sh, scratch.path())?;
     sh.write_file(&description, pkg_config_file(prefix, &system_libraries)?)?;

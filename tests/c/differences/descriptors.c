@@ -1,5 +1,7 @@
 /* Descriptors that are closed while a source still uses them. */
 
+#include <sys/resource.h>
+
 #include "harness.h"
 
 /* The duplicate keeps the kernel's epoll entry alive, and the closed number can no longer delete it. */
@@ -40,6 +42,15 @@ SCENARIO(a_host_keeps_its_fd_when_a_closed_one_is_purged) {
     EXPECT(is_readable(fd), false);
     feed(named("b"));
     EXPECT(is_readable(fd), true);
+}
+
+SCENARIO(the_hosts_fd_is_opened_on_first_request) {
+    struct rlimit usual;
+    MUST(getrlimit(RLIMIT_NOFILE, &usual));
+    MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit) {3, usual.rlim_max}));
+    EXPECT(sd_event_get_fd(loop), -EMFILE);
+    MUST(setrlimit(RLIMIT_NOFILE, &usual));
+    MUST(sd_event_get_fd(loop));
 }
 
 SCENARIO(a_source_whose_owned_fd_was_closed_can_be_dropped) {

@@ -63,6 +63,16 @@ SCENARIO(a_timeout_is_never_cut_short) {
     SHOW(clock_now(CLOCK_MONOTONIC) - start >= 1900);
 }
 
+/* Load can only delay the first short run, whereas rounding up would prevent it. */
+SCENARIO(a_timeout_is_not_rounded_up_to_milliseconds) {
+    uint64_t start;
+    do {
+        start = clock_now(CLOCK_MONOTONIC);
+        MUST(sd_event_run(loop, 1));
+    } while (clock_now(CLOCK_MONOTONIC) - start >= MSEC);
+    say("a run took less than a millisecond");
+}
+
 SCENARIO(asking_for_a_profile_of_delays_shows_nothing) {
     setenv("SD_EVENT_PROFILE_DELAYS", "1", true);
     setenv("SYSTEMD_LOG_LEVEL", "debug", true);

@@ -92,6 +92,14 @@ SCENARIO(signals_of_one_priority_are_taken_singly_in_kernel_order) {
     drain();
 }
 
+SCENARIO(each_priority_has_one_signalfd) {
+    add_signal("HUP", 1, SIGHUP);
+    add_signal("TERM", 1, SIGTERM);
+    SHOW(count_fds("[signalfd]"));
+    add_signal("INT", 2, SIGINT);
+    SHOW(count_fds("[signalfd]"));
+}
+
 SCENARIO(priority_outranks_kernel_order) {
     add_signal("HUP", 2, SIGHUP);
     add_signal("TERM", 1, SIGTERM);

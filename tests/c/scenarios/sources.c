@@ -1,5 +1,7 @@
 /* What all kinds of source share: modes, pending, failure, descriptions and userdata. */
 
+#include <sys/resource.h>
+
 #include "harness.h"
 
 static void show_defaults(Source *source) {
@@ -195,4 +197,21 @@ SCENARIO(get_enabled_returns_1_for_oneshot) {
 SCENARIO(every_int64_is_a_priority) {
     SHOW_OUT(int64_t, sd_event_source_get_priority(add_defer("lowest", INT64_MIN), &out));
     SHOW_OUT(int64_t, sd_event_source_get_priority(add_defer("highest", INT64_MAX), &out));
+}
+
+SCENARIO(without_free_descriptors_adding_fails_and_the_loop_goes_on) {
+    struct rlimit usual;
+    pid_t pid = spawn_sleeper();
+    add_fed_socket("io", 1);
+    add_timer("timer", 2, 0);
+    MUST(getrlimit(RLIMIT_NOFILE, &usual));
+    MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit) {3, usual.rlim_max}));
+    SHOW(sd_event_new(&(sd_event *) {NULL}));
+    SHOW(sd_event_add_time(loop, NULL, CLOCK_REALTIME, 0, 0, NULL, NULL));
+    SHOW(sd_event_add_signal(loop, NULL, SIGUSR1 | SD_EVENT_SIGNAL_PROCMASK, NULL, NULL));
+    SHOW(is_blocked(SIGUSR1));
+    SHOW(sd_event_add_child(loop, NULL, pid, WEXITED, NULL, NULL));
+    SHOW(sd_event_add_inotify(loop, NULL, ".", IN_CREATE, NULL, NULL));
+    drain();
+    MUST(setrlimit(RLIMIT_NOFILE, &usual));
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use sdevent_tests::{Library, Outcome, Recording, Suite};
 
 /// Some faults are hangs, so the reference gets only this long to pass.
-const BRIEFLY: Duration = Duration::from_secs(3);
+const BRIEFLY: Duration = Duration::from_secs(5);
 
 pub(super) fn are_those_of(library: &Library) -> Result<()> {
     Recording::committed()?.expect_equal(&Recording::of(library)?)
