@@ -219,7 +219,9 @@ static void leave(Situation situation, pid_t copy) {
 }
 
 static void start_loop_table(void) {
-    const char *const names[] = {"NULL", "no default", "default", "INITIAL", "ARMED", "PENDING", "FINISHED", "forked"};
+    const char *const names[] = {
+        "NULL", "no default", "default", "INITIAL", "ARMED", "PENDING", "FINISHED", "forked",
+    };
     loop = sd_event_unref(loop);
     for (size_t i = 0; i < LENGTH(names); i++)
         cell(names[i]);

@@ -18,7 +18,7 @@ static const struct {
      sd_event_source_set_io_pressure_type, sd_event_source_set_io_pressure_period},
 };
 
-#define FOR_EACH(resource) for (__auto_type resource = resources; resource < resources + LENGTH(resources); resource++)
+#define FOR_EACH(item) for (__auto_type item = resources; item < resources + LENGTH(resources); item++)
 
 static int open_fifo(const char *path) {
     MUST(mkfifo(path, 0600));

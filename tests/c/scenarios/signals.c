@@ -82,7 +82,9 @@ SCENARIO(realtime_signals_queue_and_standard_ones_merge) {
 }
 
 SCENARIO(signals_of_one_priority_are_taken_singly_in_kernel_order) {
-    Source *sources[] = {add_signal("RTMIN", 0, SIGRTMIN), add_signal("TERM", 0, SIGTERM), add_signal("HUP", 0, SIGHUP)};
+    Source *sources[] = {
+        add_signal("RTMIN", 0, SIGRTMIN), add_signal("TERM", 0, SIGTERM), add_signal("HUP", 0, SIGHUP),
+    };
     for (size_t i = 0; i < LENGTH(sources); i++)
         send_signal(sd_event_source_get_signal(sources[i]), 0);
     poll_loop();
