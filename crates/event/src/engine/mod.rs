@@ -7,6 +7,8 @@
 mod callbacks;
 mod cycle;
 mod dispatch;
+#[cfg(sdevent_invariants)]
+mod invariants;
 mod lifecycle;
 mod list;
 mod pending;

@@ -16,13 +16,13 @@ use super::{Flags, List};
 /// The level of priority 0, which always exists.
 const NORMAL: u32 = 0;
 
-struct Level {
-    priority: i64,
-    queue: List,
+pub(super) struct Level {
+    pub(super) priority: i64,
+    pub(super) queue: List,
     /// The last member of the open batch, or [`NIL`].
-    batch_end: u32,
-    sources: u32,
-    timers: u32,
+    pub(super) batch_end: u32,
+    pub(super) sources: u32,
+    pub(super) timers: u32,
     busy_position: u32,
     timed_position: u32,
 }
@@ -42,12 +42,12 @@ impl Level {
 }
 
 pub(crate) struct Pending {
-    levels: Slab<Level>,
+    pub(super) levels: Slab<Level>,
     by_priority: BTreeMap<i64, u32>,
     /// The levels whose queue is not empty.
-    busy: Heap<i64, u32>,
+    pub(super) busy: Heap<i64, u32>,
     /// The levels that have timers.
-    timed: Heap<i64, u32>,
+    pub(super) timed: Heap<i64, u32>,
     /// The levels whose batch may be open, most urgent last.
     batches: Vec<(u32, i64)>,
 }

@@ -45,7 +45,7 @@ impl Target {
     }
 
     #[inline]
-    fn decode(word: u32) -> Self {
+    pub(super) fn decode(word: u32) -> Self {
         let payload = word % (1 << Self::TAG_SHIFT);
         match word >> Self::TAG_SHIFT {
             0..4 => Self::Source(word),
@@ -97,7 +97,7 @@ pub(crate) struct Poller {
     set: Option<OwnedFd>,
     /// Holds `set`, so that a host's descriptor survives a rebuild.
     host_set: Option<Rc<OwnedFd>>,
-    entries: Entries,
+    pub(super) entries: Entries,
     /// How many entries each priority has.
     priorities: BTreeMap<i64, u32>,
     most_urgent: Option<i64>,

@@ -18,7 +18,7 @@ pub(super) struct Prepare {
 
 /// The live sources that have a callback: least recently prepared first, then by priority and age.
 #[derive(Default)]
-pub(super) struct Preparers(Heap<(u64, i64, u64), u32>);
+pub(super) struct Preparers(pub(super) Heap<(u64, i64, u64), u32>);
 
 fn prepare(table: &mut Table, index: u32) -> Option<&mut Prepare> {
     table.cold(index)?.prepare.as_mut()

@@ -24,7 +24,7 @@ pub(super) struct Limit {
 /// The limited sources by the end of their window: those that are off, then those that are not.
 /// Only the latter are worth waking up for.
 #[derive(Default)]
-pub(super) struct Limited([Heap<(u64, u64), u32>; 2]);
+pub(super) struct Limited(pub(super) [Heap<(u64, u64), u32>; 2]);
 
 fn limit(table: &mut Table, index: u32) -> &mut Limit {
     table

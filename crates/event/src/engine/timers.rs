@@ -28,7 +28,7 @@ pub(super) struct Timers {
     due: Vec<Due>,
     /// Due timers that a check for more urgent ones came across. They wait for
     /// the next full poll, so that descriptors still go before them.
-    held: List,
+    pub(super) held: List,
     /// No held timer is more urgent.
     held_priority: Option<i64>,
     /// A host was woken early, since the wake-up time was not known yet.

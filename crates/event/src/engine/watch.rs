@@ -11,7 +11,7 @@ pub(crate) struct Watch {
     /// Meaningful while the source is pending.
     pub(crate) revents: Events,
     /// Its registration's, or 0 while it is out of the set.
-    stamp: u32,
+    pub(super) stamp: u32,
 }
 
 impl Watch {

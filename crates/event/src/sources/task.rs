@@ -98,7 +98,7 @@ impl Driver for PostDriver {
 /// The enabled exit sources, by priority and then by turn.
 #[derive(Default)]
 pub(crate) struct Exits {
-    heap: Heap<(i64, u64), u32>,
+    pub(crate) heap: Heap<(i64, u64), u32>,
     turns: u64,
 }
 
