@@ -1,6 +1,7 @@
 //! Choosing wake-up times that coincide with those of other processes.
 
 use std::fs;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use crate::NEVER;
@@ -50,9 +51,16 @@ pub struct BootOffset(u64);
 impl BootOffset {
     /// This machine's offset: from its boot id, else its machine id, else zero.
     pub fn of_this_boot() -> Self {
-        ["/proc/sys/kernel/random/boot_id", "/etc/machine-id"]
-            .into_iter()
-            .find_map(|path| Self::from_id(&fs::read_to_string(path).ok()?))
+        // It cannot change, and reading it costs as much as making a loop.
+        static KNOWN: OnceLock<BootOffset> = OnceLock::new();
+        let read = |path| Self::from_id(&fs::read_to_string(path).ok()?);
+        let of_boot_id =
+            || read("/proc/sys/kernel/random/boot_id").map(|offset| *KNOWN.get_or_init(|| offset));
+        KNOWN
+            .get()
+            .copied()
+            .or_else(of_boot_id)
+            .or_else(|| read("/etc/machine-id"))
             .unwrap_or_default()
     }
 

@@ -76,12 +76,17 @@ impl Timekeeper {
     /// The iteration's time. Before the first tick, every call reads afresh.
     #[inline]
     pub fn now(&mut self, clock: ClockId) -> u64 {
-        match self.readings[clock.base() as usize] {
-            NEVER => self.read_and_keep(clock),
-            reading => reading,
-        }
+        self.kept(clock)
+            .unwrap_or_else(|| self.read_and_keep(clock))
     }
 
+    /// The iteration's time, if it has been read.
+    #[inline]
+    pub fn kept(&self, clock: ClockId) -> Option<u64> {
+        Some(self.readings[clock.base() as usize]).filter(|&reading| reading != NEVER)
+    }
+
+    #[inline(never)]
     fn read_and_keep(&mut self, clock: ClockId) -> u64 {
         let reading = self.read(clock);
         if self.ticked {

@@ -5,7 +5,7 @@ use std::os::fd::RawFd;
 use std::rc::Rc;
 use std::time::Duration;
 
-use crate::engine::{Call, Data, Hook, Inner, hook};
+use crate::engine::{Call, Data, Hook, Inner, NewTimer, hook};
 use crate::kind::Kind;
 use crate::sys::Callback;
 use crate::{
@@ -122,20 +122,44 @@ impl<S: 'static> Options<'_, S> {
         let core = &self.ev.core;
         let mut inner = core.edit()?;
         let id = inner.insert(kind, data, self.priority.0, Callback::new(callback));
-        let finish = || {
-            set_up(&mut inner, id.index)?;
-            if self.on_error != OnError::Disable {
-                inner.table[id.index].set_on_error(self.on_error)?;
-            }
-            if let Some(extras) = &mut self.extras {
-                extras.apply(&mut inner, id.index)?;
-            }
-            inner.set_enabled(id.index, self.enabled)
-        };
-        let finished = finish();
+        let finished = set_up(&mut inner, id.index)
+            .and_then(|()| self.apply(&mut inner, id.index))
+            .and_then(|()| inner.set_enabled(id.index, self.enabled));
         drop(inner);
         let source = Source::new(Handle::new(core, id));
         finished.map(|()| source)
+    }
+
+    /// Adds a timer. It needs no set-up that can fail, so it is made live in one step.
+    #[inline(always)]
+    pub(crate) fn add_timer<K: Kind>(
+        mut self,
+        timer: NewTimer,
+        callback: impl FnMut(Call<'_>) -> Outcome + 'static,
+    ) -> Result<Source<K>> {
+        let core = &self.ev.core;
+        let mut inner = core.edit()?;
+        inner.open_clock(timer.clock)?;
+        let id = inner.insert_timer(
+            timer,
+            self.priority.0,
+            self.enabled,
+            Callback::new(callback),
+        );
+        let finished = self.apply(&mut inner, id.index);
+        drop(inner);
+        let source = Source::new(Handle::new(core, id));
+        finished.map(|()| source)
+    }
+
+    #[inline(always)]
+    fn apply(&mut self, inner: &mut Inner, index: u32) -> Result<()> {
+        if self.on_error != OnError::Disable {
+            inner.table[index].set_on_error(self.on_error)?;
+        }
+        self.extras
+            .as_mut()
+            .map_or(Ok(()), |extras| extras.apply(inner, index))
     }
 
     /// Adds a source that runs when `fd` reports `events`, and keeps any `detail` for it.

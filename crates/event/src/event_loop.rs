@@ -102,18 +102,19 @@ impl<S: 'static> EventLoop<S> {
     /// The time of this iteration on a clock chosen at run time.
     #[inline]
     pub fn now_on(&self, clock: ClockId) -> Timestamp<AnyClock> {
-        Timestamp::from_micros(self.core.inner().time.now(clock))
+        let kept = self.core.peek().time.kept(clock);
+        Timestamp::from_micros(kept.unwrap_or_else(|| self.core.read_now(clock)))
     }
 
     /// What clock `C` shows at this very moment. It follows simulated time.
     pub fn read_clock<C: Clock>(&self) -> Timestamp<C> {
-        Timestamp::from_micros(self.core.inner().time.read(C::ID))
+        Timestamp::from_micros(self.core.peek().time.read(C::ID))
     }
 
     /// Whether the loop has polled, so that [`now`](Self::now) is an iteration's time.
     #[inline]
     pub fn has_polled(&self) -> bool {
-        self.core.inner().time.has_ticked()
+        self.core.peek().time.has_ticked()
     }
 
     /// Replaces what hears of every failed handler. The default writes one line to stderr.

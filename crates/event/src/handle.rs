@@ -142,18 +142,18 @@ impl<K> Handle<K> {
 
 impl<K: Kind> Handle<K> {
     /// Runs `action` on the source's index, even in a loop that has finished.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn access<R>(&self, action: impl FnOnce(&mut Inner, u32) -> Result<R>) -> Result<R> {
         self.reach(&mut *self.core.enter()?, action)
     }
 
     /// Runs `action` on the source's index, in a loop that can still run.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn edit<R>(&self, action: impl FnOnce(&mut Inner, u32) -> Result<R>) -> Result<R> {
         self.reach(&mut *self.core.edit()?, action)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reach<R>(
         &self,
         inner: &mut Inner,

@@ -12,7 +12,7 @@ use sdevent_prioq::Heap;
 use super::pool::Pool;
 use crate::NEVER;
 
-pub(super) const BLOCK: usize = 16;
+pub(super) const BLOCK: usize = 32;
 
 /// A bucket of grade g spans 8^g microseconds.
 const GRADE_BITS: u32 = 3;
@@ -45,17 +45,12 @@ impl Bucket {
     }
 }
 
-#[derive(Debug, Default)]
-struct BlockHead {
-    /// The bucket's floor again, one load closer to a timer being postponed.
-    floor: u64,
-    bucket: u32,
-    previous: u32,
-}
-
 #[derive(Debug)]
 pub(super) struct Far {
-    heads: Pool<BlockHead>,
+    /// Each block's bucket. It stands alone so that it stays in the cache beside a million timers.
+    owners: Pool<u32>,
+    /// Each block's predecessor in its bucket.
+    previous: Vec<u32>,
     ids: Vec<u32>,
     buckets: Pool<Bucket>,
     by_floor: Heap<u64, u32>,
@@ -65,7 +60,8 @@ pub(super) struct Far {
 impl Far {
     pub(super) fn new() -> Self {
         Self {
-            heads: Pool::default(),
+            owners: Pool::default(),
+            previous: Vec::new(),
             ids: Vec::new(),
             buckets: Pool::default(),
             by_floor: Heap::new(),
@@ -80,9 +76,11 @@ impl Far {
     }
 
     /// The floor over `place`, or `None` if that is no place in a bucket.
-    #[inline]
+    #[inline(always)]
     pub(super) fn floor_at(&self, place: u32) -> Option<u64> {
-        self.heads.get(place / BLOCK as u32).map(|head| head.floor)
+        self.owners
+            .get(place / BLOCK as u32)
+            .map(|&number| self.buckets[number].floor)
     }
 
     /// The bucket with the lowest floor, and its number.
@@ -93,7 +91,7 @@ impl Far {
     }
 
     /// Files a timer and returns its place.
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, id: u32, time: u64, grade: u32) -> u32 {
         let shift = grade * GRADE_BITS;
         let floor = time >> shift << shift;
@@ -122,9 +120,9 @@ impl Far {
 
     /// Vacates `place`. Returns the timer that holds it now, which is the
     /// removed one itself if that was its bucket's last.
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, place: u32) -> u32 {
-        let number = self.heads[place / BLOCK as u32].bucket;
+        let number = self.owners[place / BLOCK as u32];
         let bucket = &mut self.buckets[number];
         bucket.len -= 1;
         let offset = bucket.len as usize % BLOCK;
@@ -160,23 +158,20 @@ impl Far {
     #[inline(never)]
     fn open_block(&mut self, number: u32) -> u32 {
         let bucket = &mut self.buckets[number];
-        let block = self.heads.insert(BlockHead {
-            floor: bucket.floor,
-            bucket: number,
-            previous: bucket.last_block,
-        });
+        let block = self.owners.insert(number);
         if block as usize * BLOCK == self.ids.len() {
             self.ids.extend([0; BLOCK]);
+            self.previous.push(0);
         }
-        bucket.last_block = block;
+        self.previous[block as usize] = std::mem::replace(&mut bucket.last_block, block);
         block
     }
 
     #[inline(never)]
     fn close_block(&mut self, number: u32) {
         let bucket = &mut self.buckets[number];
-        self.heads.release(bucket.last_block);
-        bucket.last_block = self.heads[bucket.last_block].previous;
+        self.owners.release(bucket.last_block);
+        bucket.last_block = self.previous[bucket.last_block as usize];
         if bucket.len == 0 {
             let position = bucket.heap_position as usize;
             self.by_floor.remove(position, track(&mut self.buckets));

@@ -126,7 +126,7 @@ impl TimerQueue {
     }
 
     /// Queues a timer that is not queued. One that is never due stays out.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, id: u32, timer: &mut Timer) {
         debug_assert!(!timer.is_queued());
         if timer.time == NEVER {
@@ -143,7 +143,7 @@ impl TimerQueue {
     }
 
     /// Takes a timer out, if it is queued.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, id: u32, store: &mut impl TimerStore) {
         let place = store.timer(id).place;
         if place < NEAR {
@@ -160,7 +160,7 @@ impl TimerQueue {
 
     /// Moves a queued timer by a plain store, if that is enough. It always is
     /// for a later time.
-    #[inline]
+    #[inline(always)]
     pub fn try_move(&self, timer: &mut Timer, time: u64) -> bool {
         let bound = match self.far.floor_at(timer.place) {
             Some(floor) => floor,
@@ -182,7 +182,7 @@ impl TimerQueue {
     }
 
     /// Sets the accuracy of a timer that is not queued.
-    #[inline]
+    #[inline(always)]
     pub fn set_accuracy(&mut self, id: u32, timer: &mut Timer, accuracy: Accuracy) {
         debug_assert!(!timer.is_queued());
         self.forget(id, timer);
@@ -191,7 +191,7 @@ impl TimerQueue {
             .and_then(NonZeroU32::new)
             .unwrap_or(WIDE);
         if timer.accuracy == WIDE {
-            self.wide_accuracies.insert(id, accuracy);
+            self.keep_wide(id, Some(accuracy));
         }
     }
 
@@ -204,11 +204,19 @@ impl TimerQueue {
     }
 
     /// Frees what is kept for a timer that is not queued and about to be dropped.
-    #[inline]
+    #[inline(always)]
     pub fn forget(&mut self, id: u32, timer: &Timer) {
         if timer.accuracy == WIDE {
-            self.wide_accuracies.remove(&id);
+            self.keep_wide(id, None);
         }
+    }
+
+    #[cold]
+    fn keep_wide(&mut self, id: u32, accuracy: Option<Accuracy>) {
+        match accuracy {
+            Some(accuracy) => self.wide_accuracies.insert(id, accuracy),
+            None => self.wide_accuracies.remove(&id),
+        };
     }
 
     #[inline]
@@ -217,7 +225,7 @@ impl TimerQueue {
     }
 
     /// Gives memory back once few timers are left of a large peak.
-    #[inline]
+    #[inline(always)]
     fn trim(&mut self, store: &mut impl TimerStore) {
         if self.len < self.peak / 32 && self.peak > KEPT_TIMERS {
             self.rebuild(store);

@@ -40,6 +40,7 @@ impl Near {
         number
     }
 
+    #[inline(never)]
     pub(super) fn remove(&mut self, number: u32) {
         let Entry {
             earliest_position,

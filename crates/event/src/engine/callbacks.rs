@@ -34,7 +34,7 @@ pub(crate) fn hook<S: 'static, K: Kind>(
 /// How a callback ended: by returning, or by a panic that must go on unwinding.
 pub(super) type Ending = std::thread::Result<Outcome>;
 
-#[inline]
+#[inline(always)]
 pub(super) fn guarded(callback: impl FnOnce() -> Outcome) -> Ending {
     catch_unwind(AssertUnwindSafe(callback))
 }
@@ -54,20 +54,23 @@ impl Core {
         self.conclude(id, ending);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn conclude(&self, id: SourceId, ending: Ending) {
         match ending {
             Ok(Ok(())) => {}
             Ok(Err(error)) => self.callback_failed(id, error),
-            Err(panic) => {
-                if let Ok(mut inner) = self.edit()
-                    && inner.table.get(id).is_some()
-                {
-                    inner.turn_off(id.index);
-                }
-                resume_unwind(panic)
-            }
+            Err(panic) => self.callback_panicked(id, panic),
         }
+    }
+
+    #[cold]
+    fn callback_panicked(&self, id: SourceId, panic: Box<dyn Any + Send>) -> ! {
+        if let Ok(mut inner) = self.edit()
+            && inner.table.get(id).is_some()
+        {
+            inner.turn_off(id.index);
+        }
+        resume_unwind(panic)
     }
 
     #[cold]

@@ -23,12 +23,13 @@ impl Core {
         let _leaving = self.begin_in(&[State::Initial])?;
         loop {
             self.iterate(state, None)?;
-            if self.state() == State::Finished {
+            if self.check_open().is_err() {
                 return Ok(self.enter()?.exit_code.unwrap_or_default());
             }
         }
     }
 
+    #[inline]
     pub(crate) fn run_once(
         self: &Rc<Self>,
         state: &mut dyn Any,
@@ -67,39 +68,51 @@ impl Core {
         let _leaving = self.begin_in(&[State::Pending])?;
         self.inner().poll_if_too_much_was_skipped()?;
         self.report_failures();
-        self.dispatch_next(state)
+        Ok(self.dispatch_next(state, self.edit()?))
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin_in(&self, phases: &[State]) -> Result<Leaving<'_>> {
         // An expiry callback runs in the armed phase, and must not start another.
-        let in_callback = self.edit()?.running.is_some();
+        self.check_open()?;
+        let in_callback = self.peek().running.is_some();
         if in_callback || !phases.contains(&self.phase.get()) {
             return Err(Error::WrongPhase(self.phase.get()));
         }
         Ok(Leaving(&self.phase, State::Initial))
     }
 
-    #[inline]
+    #[inline(always)]
     fn iterate(self: &Rc<Self>, state: &mut dyn Any, timeout: Option<Duration>) -> Result<bool> {
-        let ready = self.look_for_work(state)? || self.sleep(state, timeout, false)?;
-        if ready {
-            self.dispatch_next(state)?;
+        let mut inner = self.inner.borrow_mut();
+        if inner
+            .undisturbed
+            .is_some_and(|level| inner.pending.has_batch_at(level))
+        {
+            inner.iteration += 1;
+            inner.time.tick();
+        } else {
+            drop(inner);
+            if !self.look_for_work(state)? && !self.sleep(state, timeout, false)? {
+                return Ok(false);
+            }
+            inner = self.edit()?;
+            inner.undisturbed = inner.level_that_needs_no_checks();
         }
-        Ok(ready)
+        self.dispatch_next(state, inner);
+        Ok(true)
     }
 
     /// Starts an iteration. Returns whether there is something to dispatch;
     /// if so, whatever could be more urgent has been checked.
-    #[inline]
+    #[inline(never)]
     fn look_for_work(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
         let mut inner = self.edit()?;
         if inner.is_exiting() {
             return Ok(true);
         }
         inner.iteration += 1;
-        if !inner.preparers.is_empty() || !inner.unsent.is_empty() || inner.inotify.has_open_files()
-        {
+        if inner.needs_preparing() {
             drop(inner);
             self.run_preparers(state)?;
             inner = self.edit()?;
@@ -148,6 +161,24 @@ impl Core {
 }
 
 impl Inner {
+    #[inline]
+    fn needs_preparing(&self) -> bool {
+        !self.preparers.is_empty() || !self.unsent.is_empty() || self.inotify.has_open_files()
+    }
+
+    /// The level that runs next, if during its batch an iteration would find nothing else to do.
+    #[inline]
+    fn level_that_needs_no_checks(&self) -> Option<u32> {
+        let (priority, level) = self.pending.first_with_equals()?;
+        let outranked =
+            self.poller.has_watch_below(priority) || self.pending.has_timer_below(priority);
+        let busy = self.needs_preparing()
+            || self.has_chores()
+            || self.watchdog.is_some()
+            || !self.limited.is_empty();
+        (!outranked && !busy && self.exit_code.is_none()).then_some(level)
+    }
+
     /// Whether an exit has been asked for, or is now because the loop is idle.
     #[inline]
     fn is_exiting(&mut self) -> bool {

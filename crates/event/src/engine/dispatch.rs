@@ -7,13 +7,16 @@ use std::rc::Rc;
 use super::callbacks::{Ending, guarded};
 use super::{Call, Core, Data, Flags, Inner, Life};
 use crate::sys::Callback;
-use crate::{Enabled, Result, SourceId, SourceKind, State};
+use crate::{Enabled, SourceId, SourceKind, State};
 
 impl Core {
     /// Runs the next handler, if there is one. Returns `false` if instead the loop has finished.
-    #[inline]
-    pub(super) fn dispatch_next(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
-        let mut inner = self.edit()?;
+    #[inline(always)]
+    pub(super) fn dispatch_next(
+        self: &Rc<Self>,
+        state: &mut dyn Any,
+        mut inner: RefMut<'_, Inner>,
+    ) -> bool {
         let next = if inner.exit_code.is_none() {
             self.phase.set(State::Running);
             inner.take_pending()
@@ -21,17 +24,17 @@ impl Core {
             self.phase.set(State::Exiting);
             let Some(index) = inner.next_exit() else {
                 self.life.set(Life::Finished);
-                return Ok(false);
+                return false;
             };
             Some(index)
         };
         if let Some(index) = next {
             self.run_handler(state, inner, index);
         }
-        Ok(true)
+        true
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_handler(self: &Rc<Self>, state: &mut dyn Any, mut inner: RefMut<'_, Inner>, index: u32) {
         let id = inner.table.id(index);
         let slot = &mut inner.table[index];
@@ -80,9 +83,9 @@ impl Core {
     }
 
     /// Returns the handler if its source is gone.
-    #[inline]
+    #[inline(always)]
     fn put_back(&self, id: SourceId, callback: Callback, marks_posts: bool) -> Option<Callback> {
-        let mut inner = self.inner();
+        let mut inner = self.inner.borrow_mut();
         inner.running = None;
         let forked = self.is_forked();
         // Posts go ahead of a defer that runs again.
@@ -104,7 +107,7 @@ impl Core {
 
 impl Inner {
     /// The source to run, unless there is none or it has just reached its rate limit.
-    #[inline]
+    #[inline(always)]
     fn take_pending(&mut self) -> Option<u32> {
         let index = self.pending.pop(&mut self.table)?;
         (!self.table[index].flags.contains(Flags::HAS_RATELIMIT) || self.admit(index))
@@ -113,7 +116,7 @@ impl Inner {
 
     /// Readies a source that stayed live through its handler. Doing it
     /// afterwards puts it behind any equal that the handler made pending.
-    #[inline]
+    #[inline(always)]
     fn await_next_event(&mut self, index: u32) {
         match self.table[index].kind {
             SourceKind::Defer => self.raise(index),

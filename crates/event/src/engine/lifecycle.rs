@@ -4,7 +4,7 @@
 //! in epoll, a timer queue or the prepare queue, and only then can it be queued.
 
 use super::timers::TimerDriver;
-use super::{Data, Flags, Inner, WatchDriver};
+use super::{Data, Flags, Inner, Slot, WatchDriver};
 use crate::sources::{child, inotify, pressure, signal, task};
 use crate::sys::Callback;
 use crate::{Enabled, Result, SourceId, SourceKind, SourceName};
@@ -67,7 +67,8 @@ impl Inner {
         callback: Callback,
     ) -> SourceId {
         let level = self.pending.join(priority, matches!(data, Data::Timer(_)));
-        self.table.insert(kind, data, level, callback)
+        self.table
+            .insert(|_, serial| Slot::new(serial, kind, data, level, callback))
     }
 
     /// Takes a source out of everything but the table.
@@ -102,7 +103,9 @@ impl Inner {
         if enabled == Enabled::Off {
             self.turn_off(index);
         } else if slot.enabled != Enabled::Off {
-            slot.enabled = enabled;
+            if std::mem::replace(&mut slot.enabled, enabled) != enabled && slot.is_io() {
+                self.renew_watch(index);
+            }
         } else {
             let counts = keeps_loop_awake(slot.kind);
             if slot.flags.contains(Flags::LIMITED) {
@@ -161,7 +164,7 @@ impl Inner {
     }
 
     /// Gives a source an event, and queues it if it is live.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn raise(&mut self, index: u32) {
         let slot = &mut self.table[index];
         slot.flags |= Flags::PENDING;

@@ -29,7 +29,7 @@ impl List {
         self.last
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(&mut self, table: &mut Table, index: u32) {
         let slot = &mut table[index];
         (slot.previous, slot.next) = (self.last, NIL);
@@ -40,7 +40,7 @@ impl List {
         self.last = index;
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&mut self, table: &mut Table, index: u32) {
         let slot = &table[index];
         let (previous, next) = (slot.previous, slot.next);

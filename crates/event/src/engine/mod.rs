@@ -7,6 +7,7 @@
 mod callbacks;
 mod cycle;
 mod dispatch;
+mod hash;
 #[cfg(sdevent_invariants)]
 mod invariants;
 mod lifecycle;
@@ -23,7 +24,7 @@ mod urgent;
 mod watch;
 mod watchdog;
 
-use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, Ref, RefCell, RefMut};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::rc::Rc;
 
@@ -33,14 +34,15 @@ pub(crate) use self::callbacks::{Call, Hook, hook};
 pub(crate) use self::lifecycle::Driver;
 pub(crate) use self::list::List;
 pub(crate) use self::poller::{Registration, Target};
-pub(crate) use self::slot::{Data, Flags};
+pub(crate) use self::slot::{Data, Flags, Slot};
+pub(crate) use self::timers::NewTimer;
 pub(crate) use self::watch::WatchDriver;
 pub(crate) use self::watchdog::Watchdog;
 use crate::inspect::Recorder;
 use crate::simulation::Simulation;
 use crate::sources::{child, inotify, signal, task};
 use crate::sys::Origin;
-use crate::{Error, Failure, OnError, Result, SourceId, SourceName, State};
+use crate::{ClockId, Error, Failure, OnError, Result, SourceId, SourceKind, SourceName, State};
 
 /// What a loop and all its handles share.
 pub(crate) struct Core {
@@ -82,6 +84,9 @@ pub(crate) struct Inner {
     pub(crate) unsent: Vec<SourceId>,
 
     pub(crate) iteration: u64,
+    /// While this level's batch stays open, there is nothing to check before a
+    /// dispatch. Any change from outside clears it: see [`Core::inner`].
+    undisturbed: Option<u32>,
     /// Counts rate-limit expiry callbacks, which run without a dispatch.
     pub(crate) expiries_run: u64,
     /// The last poll saw only sources more urgent than this, unless it is `None`.
@@ -134,13 +139,21 @@ impl Core {
     }
 
     /// The internals, for what touches neither a source nor the kernel.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn inner(&self) -> RefMut<'_, Inner> {
-        self.inner.borrow_mut()
+        let mut inner = self.inner.borrow_mut();
+        inner.undisturbed = None;
+        inner
+    }
+
+    /// The internals, for reading.
+    #[inline]
+    pub(crate) fn peek(&self) -> Ref<'_, Inner> {
+        self.inner.borrow()
     }
 
     /// The internals of a loop that exists in this process.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(&self) -> Result<RefMut<'_, Inner>> {
         if self.life.get() == Life::Dropped || self.is_forked() {
             return Err(self.refusal());
@@ -149,12 +162,17 @@ impl Core {
     }
 
     /// The internals of a loop that can also still run.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn edit(&self) -> Result<RefMut<'_, Inner>> {
+        self.check_open().map(|()| self.inner())
+    }
+
+    #[inline(always)]
+    fn check_open(&self) -> Result<()> {
         if self.life.get() != Life::Open || self.is_forked() {
             return Err(self.refusal());
         }
-        Ok(self.inner())
+        Ok(())
     }
 
     #[cold]
@@ -166,20 +184,44 @@ impl Core {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&self, id: SourceId) {
         let mut inner = self.inner();
-        if inner.table.get(id).is_none() {
+        let Some(slot) = inner.table.get(id) else {
             return;
+        };
+        // Most sources that go are timers with nothing else to them.
+        let plain =
+            slot.flags.is_empty() && slot.kind == SourceKind::Timer && slot.callback.is_some();
+        if !plain || self.is_forked() {
+            return self.remove_any(inner, id);
         }
+        inner.detach_plain_timer(id.index);
+        let handler = inner.table.remove(id.index);
+        drop(inner);
+        drop(handler);
+    }
+
+    #[inline(never)]
+    fn remove_any(&self, mut inner: RefMut<'_, Inner>, id: SourceId) {
         // A forked child shares the parent's epoll set, signalfds and watches.
         // It can make no other call, so its queues need not be kept in order.
         if !self.is_forked() {
             inner.detach(id);
         }
-        let remains = inner.table.remove(id.index);
+        // The record goes first, so that the handler's destructor finds its signal unblocked.
+        let remains = (
+            inner.table.take_cold(id.index),
+            inner.table.remove(id.index),
+        );
         drop(inner);
         drop(remains);
+    }
+
+    /// The iteration's time, at its first use.
+    #[cold]
+    pub(crate) fn read_now(&self, clock: ClockId) -> u64 {
+        self.inner.borrow_mut().time.now(clock)
     }
 
     pub(crate) fn host_fd(&self) -> Result<BorrowedFd<'_>> {

@@ -5,11 +5,10 @@
 //! nothing that a poll could find at its priority or below can run next, so
 //! only more urgent sources need checking.
 
-use std::collections::BTreeMap;
-
 use sdevent_prioq::Heap;
 use slab::Slab;
 
+use super::hash::NumberMap;
 use super::table::{NIL, Table};
 use super::{Flags, List};
 
@@ -43,7 +42,7 @@ impl Level {
 
 pub(crate) struct Pending {
     pub(super) levels: Slab<Level>,
-    by_priority: BTreeMap<i64, u32>,
+    by_priority: NumberMap<i64, u32>,
     /// The levels whose queue is not empty.
     pub(super) busy: Heap<i64, u32>,
     /// The levels that have timers.
@@ -58,7 +57,7 @@ impl Default for Pending {
         levels.insert(Level::new(0));
         Self {
             levels,
-            by_priority: BTreeMap::new(),
+            by_priority: NumberMap::default(),
             busy: Heap::new(),
             timed: Heap::new(),
             batches: Vec::new(),
@@ -68,7 +67,7 @@ impl Default for Pending {
 
 impl Pending {
     /// Counts one more source at `priority`, and returns its level.
-    #[inline]
+    #[inline(always)]
     pub(super) fn join(&mut self, priority: i64, is_timer: bool) -> u32 {
         let number = if priority == 0 {
             NORMAL
@@ -79,12 +78,12 @@ impl Pending {
         level.sources += 1;
         level.timers += u32::from(is_timer);
         if is_timer && level.timers == 1 {
-            self.timed
-                .push(priority, number, track_timed(&mut self.levels));
+            self.mark_timed(number);
         }
         number
     }
 
+    #[inline(never)]
     fn level_of(&mut self, priority: i64) -> u32 {
         *self
             .by_priority
@@ -93,26 +92,30 @@ impl Pending {
     }
 
     /// Undoes [`join`](Self::join), for a source that is not queued.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leave(&mut self, number: u32, is_timer: bool) {
         let level = &mut self.levels[number as usize];
         level.sources -= 1;
         level.timers -= u32::from(is_timer);
-        let unused = level.sources == 0 && number != NORMAL;
-        if is_timer && level.timers == 0 {
-            self.timed
-                .remove(level.timed_position as usize, track_timed(&mut self.levels));
+        let (untimed, unused) = (
+            is_timer && level.timers == 0,
+            level.sources == 0 && number != NORMAL,
+        );
+        if untimed {
+            self.mark_untimed(number);
         }
         if unused {
             self.drop_level(number);
         }
     }
 
+    #[inline(never)]
     fn drop_level(&mut self, number: u32) {
         let level = self.levels.remove(number as usize);
         self.by_priority.remove(&level.priority);
         if self.levels.len() == 64 && self.levels.capacity() > 4096 {
             self.levels.shrink_to_fit();
+            self.by_priority.shrink_to_fit();
         }
     }
 
@@ -140,6 +143,19 @@ impl Pending {
             .is_some_and(|(&timed, _)| timed < priority)
     }
 
+    /// The priority and level of the source that would run next, if equals wait behind it.
+    #[inline]
+    pub(super) fn first_with_equals(&self) -> Option<(i64, u32)> {
+        let (&priority, &number) = self.busy.peek()?;
+        let queue = &self.levels[number as usize].queue;
+        (queue.first()? != queue.last()).then_some((priority, number))
+    }
+
+    #[inline]
+    pub(super) fn has_batch_at(&self, level: u32) -> bool {
+        self.levels[level as usize].batch_end != NIL
+    }
+
     /// The priority of the most urgent open batch.
     #[inline]
     pub(super) fn open_batch(&mut self) -> Option<i64> {
@@ -153,7 +169,7 @@ impl Pending {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, table: &mut Table, index: u32) {
         let slot = &mut table[index];
         slot.flags |= Flags::QUEUED;
@@ -162,39 +178,69 @@ impl Pending {
         let was_empty = level.queue.first().is_none();
         level.queue.push(table, index);
         if was_empty {
-            self.busy
-                .push(level.priority, number, track_busy(&mut self.levels));
+            self.mark_busy(number);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove(&mut self, table: &mut Table, index: u32) {
         let slot = &mut table[index];
         slot.flags -= Flags::QUEUED;
-        let level = &mut self.levels[slot.level as usize];
+        let number = slot.level;
+        let level = &mut self.levels[number as usize];
         if level.batch_end == index {
             level.batch_end = slot.previous;
         }
         level.queue.remove(table, index);
         if level.queue.first().is_none() {
-            self.busy
-                .remove(level.busy_position as usize, track_busy(&mut self.levels));
+            self.mark_idle(number);
         }
     }
 
     /// Takes out the source to run next. Its waiting equals become a batch, unless they are one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(&mut self, table: &mut Table) -> Option<u32> {
         let (&priority, &number) = self.busy.peek()?;
         let level = &self.levels[number as usize];
         let (first, last) = (level.queue.first()?, level.queue.last());
         if level.batch_end == NIL && first != last {
-            self.open_batch();
-            self.batches.push((number, priority));
-            self.levels[number as usize].batch_end = last;
+            self.start_batch(number, priority, last);
         }
         self.remove(table, first);
         Some(first)
+    }
+
+    // What follows is kept out of line, so that the paths above stay short.
+
+    #[inline(never)]
+    fn start_batch(&mut self, number: u32, priority: i64, last: u32) {
+        self.open_batch();
+        self.batches.push((number, priority));
+        self.levels[number as usize].batch_end = last;
+    }
+
+    #[inline(never)]
+    fn mark_busy(&mut self, number: u32) {
+        self.busy
+            .push(self.priority(number), number, track_busy(&mut self.levels));
+    }
+
+    #[inline(never)]
+    fn mark_idle(&mut self, number: u32) {
+        let position = self.levels[number as usize].busy_position as usize;
+        self.busy.remove(position, track_busy(&mut self.levels));
+    }
+
+    #[inline(never)]
+    fn mark_timed(&mut self, number: u32) {
+        self.timed
+            .push(self.priority(number), number, track_timed(&mut self.levels));
+    }
+
+    #[inline(never)]
+    fn mark_untimed(&mut self, number: u32) {
+        let position = self.levels[number as usize].timed_position as usize;
+        self.timed.remove(position, track_timed(&mut self.levels));
     }
 }
 

@@ -5,8 +5,7 @@
 //! cannot be deleted and keeps reporting. Each registration therefore has a
 //! stamp; a report with a stale one makes us rebuild the set from the record.
 
-use std::collections::{BTreeMap, HashMap};
-use std::hash::{BuildHasherDefault, DefaultHasher};
+use std::collections::BTreeMap;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::rc::Rc;
 use std::time::Duration;
@@ -14,6 +13,7 @@ use std::time::Duration;
 use rustix::event::epoll;
 use rustix::io::Errno;
 
+use super::hash::NumberMap;
 use super::urgent::UrgentSets;
 use crate::sys::descriptor::{Control, above_stdio, epoll_control, epoll_wait};
 use crate::{ClockId, Error, Events, Result};
@@ -73,7 +73,7 @@ pub(super) struct Entry {
     pub(super) priority: Option<i64>,
 }
 
-pub(super) type Entries = HashMap<RawFd, Entry, BuildHasherDefault<DefaultHasher>>;
+pub(super) type Entries = NumberMap<RawFd, Entry>;
 
 /// What one poll found, in the kernel's order.
 pub(super) struct Reports(Vec<epoll::Event>);

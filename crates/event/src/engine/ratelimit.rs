@@ -115,6 +115,7 @@ impl Inner {
             limit.count += 1;
             return true;
         }
+        self.undisturbed = None;
         self.limited.insert(&mut self.table, index);
         self.leave_live(index);
         false

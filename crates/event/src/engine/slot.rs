@@ -1,6 +1,7 @@
 //! What the loop keeps for one source.
 
 use std::any::Any;
+use std::mem::ManuallyDrop;
 use std::os::fd::RawFd;
 use std::rc::Rc;
 
@@ -17,8 +18,8 @@ use crate::{ClockId, Enabled, Error, Events, HandlerTimes, OnError, Result, Sour
 pub(crate) struct Slot {
     /// Counts creations from 1; 0 in a vacant slot. Its low half is the id's generation.
     pub(crate) serial: u64,
-    /// `None` while it runs.
-    pub(super) callback: Option<Callback>,
+    /// `None` while it runs. Removal takes it out, so the table need never visit a slot to drop it.
+    pub(super) callback: ManuallyDrop<Option<Callback>>,
     pub(crate) data: Data,
     /// Links in whichever list holds the source. An exit source keeps its heap position here.
     pub(crate) previous: u32,
@@ -68,10 +69,37 @@ bitflags::bitflags! {
 }
 
 impl Slot {
+    #[inline]
+    pub(super) fn new(
+        serial: u64,
+        kind: SourceKind,
+        data: Data,
+        level: u32,
+        callback: Callback,
+    ) -> Self {
+        Self {
+            serial,
+            callback: ManuallyDrop::new(Some(callback)),
+            data,
+            previous: 0,
+            next: 0,
+            level,
+            kind,
+            clock: ClockId::Monotonic,
+            enabled: Enabled::Off,
+            flags: Flags::empty(),
+        }
+    }
+
     /// Whether it is neither off nor rate-limited.
     #[inline]
     pub(crate) fn is_live(&self) -> bool {
         self.enabled != Enabled::Off && !self.flags.contains(Flags::LIMITED)
+    }
+
+    #[inline]
+    pub(super) fn is_io(&self) -> bool {
+        matches!(self.kind, SourceKind::Io | SourceKind::RawIo)
     }
 
     pub(crate) fn is_pending(&self) -> bool {
@@ -107,7 +135,7 @@ impl Slot {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn timer(&mut self) -> &mut Timer {
         match &mut self.data {
             Data::Timer(timer) => timer,
@@ -115,7 +143,7 @@ impl Slot {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn watch(&mut self) -> &mut Watch {
         match &mut self.data {
             Data::Watch(watch) => watch,

@@ -1,7 +1,7 @@
 //! Where the sources are stored.
 //!
-//! Slots sit in pages, so that memory returns after a peak even if a few
-//! late sources outlive it.
+//! The slots are one array, but are handed out and counted by the page, so that
+//! memory returns after a peak even if a few late sources outlive it.
 
 use std::any::Any;
 use std::num::NonZeroU32;
@@ -10,9 +10,10 @@ use std::rc::Rc;
 
 use sdevent_clock::{Timer, TimerStore};
 
-use super::slot::{Cold, Data, Flags, Slot};
+use super::slot::{Cold, Flags, Slot};
+use crate::SourceId;
 use crate::sys::Callback;
-use crate::{ClockId, Enabled, SourceId, SourceKind};
+use crate::sys::zeroed::{ZEROED_SLOT, release_slots};
 
 /// The index of no source.
 pub(super) const NIL: u32 = u32::MAX;
@@ -20,25 +21,26 @@ pub(super) const NIL: u32 = u32::MAX;
 const PAGE: usize = 4096;
 
 struct Page {
-    slots: Vec<Slot>,
-    /// Only as long as the last slot with a record needs.
-    cold: Vec<Option<Box<Cold>>>,
-    /// The first of a chain of vacant slots.
+    /// The first vacant slot. Each holds the distance to the next, less one, so zeroed slots form a chain.
     vacant: u32,
     used: u32,
+    /// Only as long as the last slot with a record needs.
+    cold: Vec<Option<Box<Cold>>>,
 }
 
 impl Page {
-    const EMPTY: Self = Self {
-        slots: Vec::new(),
-        cold: Vec::new(),
-        vacant: NIL,
-        used: 0,
-    };
+    fn empty(number: usize) -> Self {
+        Self {
+            vacant: (number * PAGE) as u32,
+            used: 0,
+            cold: Vec::new(),
+        }
+    }
 }
 
 #[derive(Default)]
 pub(crate) struct Table {
+    slots: Vec<Slot>,
     pages: Vec<Page>,
     /// The pages that are not full. New sources go to the last.
     roomy: Vec<u32>,
@@ -46,10 +48,6 @@ pub(crate) struct Table {
     spare: usize,
     last_serial: u64,
 }
-
-/// What a removed source owned. The record goes first, so that the handler's
-/// destructor finds its signal unblocked and its descriptors free.
-pub(super) type Remains = (Option<Box<Cold>>, Option<Callback>);
 
 #[inline]
 fn split(index: u32) -> (usize, usize) {
@@ -65,24 +63,20 @@ impl Table {
         self.len() == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, id: SourceId) -> Option<&Slot> {
-        let (page, offset) = split(id.index);
-        self.pages
-            .get(page)?
-            .slots
-            .get(offset)
+        self.slots
+            .get(id.index as usize)
             .filter(|slot| slot.serial as u32 == id.generation.get())
     }
 
     /// The slot at `index`, which may be vacant.
-    #[inline]
+    #[inline(always)]
     pub(super) fn at(&mut self, index: u32) -> Option<&mut Slot> {
-        let (page, offset) = split(index);
-        self.pages.get_mut(page)?.slots.get_mut(offset)
+        self.slots.get_mut(index as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn id(&self, index: u32) -> SourceId {
         let generation = NonZeroU32::new(self[index].serial as u32).expect("the slot is in use");
         SourceId { index, generation }
@@ -91,9 +85,13 @@ impl Table {
     /// Every source, oldest first.
     pub(crate) fn ids(&self) -> Vec<SourceId> {
         let mut all = Vec::with_capacity(self.len());
-        for (number, page) in self.pages.iter().enumerate() {
-            let used = page
-                .slots
+        for (number, slots) in self
+            .slots
+            .chunks(PAGE)
+            .enumerate()
+            .filter(|&(number, _)| self.pages[number].used > 0)
+        {
+            let used = slots
                 .iter()
                 .zip((number * PAGE) as u32..)
                 .filter(|(slot, _)| slot.serial != 0);
@@ -103,97 +101,96 @@ impl Table {
         all.into_iter().map(|(_, index)| self.id(index)).collect()
     }
 
-    /// Stores a source that is off.
-    #[inline]
-    pub(super) fn insert(
-        &mut self,
-        kind: SourceKind,
-        data: Data,
-        level: u32,
-        callback: Callback,
-    ) -> SourceId {
+    /// Stores the slot that `make` builds from its index and serial number.
+    #[inline(always)]
+    pub(super) fn insert(&mut self, make: impl FnOnce(u32, u64) -> Slot) -> SourceId {
         self.last_serial += 1;
-        let generation = NonZeroU32::new(self.last_serial as u32).unwrap_or_else(|| {
-            self.last_serial += 1;
-            NonZeroU32::MIN
-        });
+        let generation =
+            NonZeroU32::new(self.last_serial as u32).unwrap_or_else(|| self.skip_serial());
         let number = match self.roomy.last() {
             Some(&number) => number as usize,
             None => self.add_page(),
         };
-        let page = &mut self.pages[number];
-        let slot = Slot {
-            serial: self.last_serial,
-            callback: Some(callback),
-            data,
-            previous: NIL,
-            next: NIL,
-            level,
-            kind,
-            clock: ClockId::Monotonic,
-            enabled: Enabled::Off,
-            flags: Flags::empty(),
-        };
-        let mut offset = page.vacant as usize;
-        if let Some(vacant) = page.slots.get_mut(offset) {
-            page.vacant = vacant.next;
-            // A vacant slot owns nothing.
-            std::mem::forget(std::mem::replace(vacant, slot));
-        } else {
-            offset = page.slots.len();
-            if offset == 0 && number > 0 {
-                page.slots.reserve_exact(PAGE);
-            }
-            page.slots.push(slot);
+        let index = self.pages[number].vacant;
+        if index as usize == self.slots.len() {
+            self.grow();
         }
+        let (page, slot) = (&mut self.pages[number], &mut self.slots[index as usize]);
+        page.vacant = slot.next.wrapping_add(index + 1);
         page.used += 1;
         if page.used as usize == PAGE {
             self.roomy.pop();
         }
-        SourceId {
-            index: (number * PAGE + offset) as u32,
-            generation,
-        }
+        *slot = make(index, self.last_serial);
+        SourceId { index, generation }
+    }
+
+    #[cold]
+    fn skip_serial(&mut self) -> NonZeroU32 {
+        self.last_serial += 1;
+        NonZeroU32::MIN
     }
 
     #[cold]
     fn add_page(&mut self) -> usize {
-        self.roomy.push(self.pages.len() as u32);
-        self.pages.push(Page::EMPTY);
-        self.pages.len() - 1
+        let number = self.pages.len();
+        self.roomy.push(number as u32);
+        self.pages.push(Page::empty(number));
+        number
     }
 
-    #[inline]
-    pub(super) fn remove(&mut self, index: u32) -> Remains {
-        let (number, offset) = split(index);
-        let page = &mut self.pages[number];
-        let slot = &mut page.slots[offset];
-        let cold = if slot.flags.contains(Flags::COLD) {
-            page.cold[offset].take()
-        } else {
-            None
-        };
-        let remains = (cold, slot.callback.take());
+    #[cold]
+    fn grow(&mut self) {
+        self.slots.extend([ZEROED_SLOT; 16]);
+    }
+
+    /// Takes out a source's cold record.
+    pub(super) fn take_cold(&mut self, index: u32) -> Option<Box<Cold>> {
+        let (page, offset) = split(index);
+        self.pages[page].cold.get_mut(offset)?.take()
+    }
+
+    /// Vacates a slot that has no cold record left, and returns its handler.
+    #[inline(always)]
+    pub(super) fn remove(&mut self, index: u32) -> Option<Callback> {
+        let (number, _) = split(index);
+        let (page, slot) = (&mut self.pages[number], &mut self.slots[index as usize]);
+        let callback = slot.callback.take();
         slot.serial = 0;
-        slot.next = std::mem::replace(&mut page.vacant, offset as u32);
-        if page.used as usize == PAGE {
-            self.roomy.push(number as u32);
-        }
+        slot.next = page.vacant.wrapping_sub(index + 1);
+        page.vacant = index;
         page.used -= 1;
-        if page.used == 0 {
+        if page.used as usize == PAGE - 1 {
+            self.roomy.push(number as u32);
+        } else if page.used == 0 && number != self.spare {
             self.retire(number);
         }
-        remains
+        callback
     }
 
-    #[inline(never)]
+    #[cold]
     fn retire(&mut self, number: usize) {
-        // Starting afresh hands slots out in address order again.
-        self.pages[number].slots.clear();
-        self.pages[number].vacant = NIL;
         let old = std::mem::replace(&mut self.spare, number);
-        if old != number && self.pages[old].used == 0 {
-            self.pages[old] = Page::EMPTY;
+        if self.pages[old].used == 0 {
+            self.pages[old] = Page::empty(old);
+            self.slots
+                .chunks_mut(PAGE)
+                .skip(old)
+                .take(1)
+                .for_each(release_slots);
+        }
+        let needed = self
+            .pages
+            .iter()
+            .rposition(|page| page.used > 0)
+            .unwrap_or(0)
+            .max(number)
+            + 1;
+        if needed <= self.pages.len() / 2 {
+            self.pages.truncate(needed);
+            self.roomy.retain(|&number| (number as usize) < needed);
+            self.slots.truncate(needed * PAGE);
+            self.slots.shrink_to_fit();
         }
     }
 
@@ -207,7 +204,7 @@ impl Table {
     pub(crate) fn warm(&mut self, index: u32) -> &mut Cold {
         let (page, offset) = split(index);
         let page = &mut self.pages[page];
-        page.slots[offset].flags |= Flags::COLD;
+        self.slots[index as usize].flags |= Flags::COLD;
         if page.cold.len() <= offset {
             page.cold.resize_with(offset + 1, || None);
         }
@@ -232,23 +229,21 @@ impl Table {
 impl Index<u32> for Table {
     type Output = Slot;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, index: u32) -> &Slot {
-        let (page, offset) = split(index);
-        &self.pages[page].slots[offset]
+        &self.slots[index as usize]
     }
 }
 
 impl IndexMut<u32> for Table {
-    #[inline]
+    #[inline(always)]
     fn index_mut(&mut self, index: u32) -> &mut Slot {
-        let (page, offset) = split(index);
-        &mut self.pages[page].slots[offset]
+        &mut self.slots[index as usize]
     }
 }
 
 impl TimerStore for Table {
-    #[inline]
+    #[inline(always)]
     fn timer(&mut self, id: u32) -> &mut Timer {
         self[id].timer()
     }

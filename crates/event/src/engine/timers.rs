@@ -5,15 +5,25 @@ use std::os::fd::{AsFd, AsRawFd};
 use rustix::io::Errno;
 use sdevent_clock::{Due, NEVER, TimerQueue, Timerfd, Unfinished, Window};
 
-use super::{Driver, Flags, Inner, List, Target};
+use super::{Data, Driver, Flags, Inner, List, Slot, Target};
+use crate::sys::Callback;
 use crate::sys::descriptor::above_stdio;
-use crate::{Accuracy, ClockId, Error, Events, Result};
+use crate::{Accuracy, ClockId, Enabled, Error, Events, Result, SourceId, SourceKind};
 
 /// How many timers one step of catching up may move: a fraction of a millisecond's work.
 const SLICE: usize = 8192;
 
 /// When each clock must wake the loop, by `ClockId`.
 pub(crate) type WakeTimes = [u64; ClockId::ALL.len()];
+
+/// What a timer is made with.
+#[derive(Clone, Copy)]
+pub(crate) struct NewTimer {
+    pub(crate) kind: SourceKind,
+    pub(crate) clock: ClockId,
+    pub(crate) time: u64,
+    pub(crate) accuracy: Accuracy,
+}
 
 struct OneClock {
     queue: TimerQueue,
@@ -38,7 +48,7 @@ pub(super) struct Timers {
 }
 
 impl Timers {
-    #[inline]
+    #[inline(always)]
     fn queue(&mut self, clock: ClockId) -> &mut TimerQueue {
         &mut self.clocks[clock as usize]
             .as_mut()
@@ -114,14 +124,12 @@ impl Driver for TimerDriver {
     #[inline]
     fn detach(&self, inner: &mut Inner, index: u32) {
         let slot = &mut inner.table[index];
-        if let Some(clock) = &mut inner.timers.clocks[slot.clock as usize] {
-            clock.queue.forget(index, slot.timer());
-        }
+        inner.timers.queue(slot.clock).forget(index, slot.timer());
     }
 }
 
 impl Inner {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn open_clock(&mut self, clock: ClockId) -> Result<()> {
         if self.timers.clocks[clock as usize].is_some() {
             Ok(())
@@ -155,21 +163,41 @@ impl Inner {
         Ok(())
     }
 
-    /// Gives a new timer, which is off, its clock and accuracy.
-    #[inline]
-    pub(crate) fn set_up_timer(
+    /// Adds a timer on a clock that is open.
+    #[inline(always)]
+    pub(crate) fn insert_timer(
         &mut self,
-        index: u32,
-        clock: ClockId,
-        accuracy: Accuracy,
-    ) -> Result<()> {
-        self.open_clock(clock)?;
+        new: NewTimer,
+        priority: i64,
+        enabled: Enabled,
+        callback: Callback,
+    ) -> SourceId {
+        let level = self.pending.join(priority, true);
+        self.awake += usize::from(enabled != Enabled::Off);
+        let queue = self.timers.queue(new.clock);
+        self.table.insert(|index, serial| {
+            let mut timer = sdevent_clock::Timer::new(new.time);
+            queue.set_accuracy(index, &mut timer, new.accuracy);
+            if enabled != Enabled::Off {
+                queue.insert(index, &mut timer);
+            }
+            Slot {
+                clock: new.clock,
+                enabled,
+                ..Slot::new(serial, new.kind, Data::Timer(timer), level, callback)
+            }
+        })
+    }
+
+    /// [`detach`](Self::detach), for a timer without flags that is not running.
+    #[inline(always)]
+    pub(super) fn detach_plain_timer(&mut self, index: u32) {
         let slot = &mut self.table[index];
-        slot.clock = clock;
-        self.timers
-            .queue(clock)
-            .set_accuracy(index, slot.timer(), accuracy);
-        Ok(())
+        let (level, queue) = (slot.level, self.timers.queue(slot.clock));
+        self.awake -= usize::from(slot.enabled != Enabled::Off);
+        queue.forget(index, slot.timer());
+        queue.remove(index, &mut self.table);
+        self.pending.leave(level, true);
     }
 
     #[inline]
@@ -180,7 +208,7 @@ impl Inner {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn set_time(&mut self, index: u32, time: u64) {
         let slot = &mut self.table[index];
         if !self.timers.queue(slot.clock).try_move(slot.timer(), time) {

@@ -3,7 +3,7 @@
 use std::os::fd::RawFd;
 
 use super::{Driver, Flags, Inner, Registration, Target};
-use crate::{Error, Events, Result};
+use crate::{Enabled, Error, Events, Result};
 
 #[derive(Debug)]
 pub(crate) struct Watch {
@@ -90,7 +90,8 @@ impl Driver for WatchDriver {
 impl Inner {
     /// Puts `fd` in the set, in place of any descriptor that the source has there.
     fn register(&mut self, index: u32, fd: RawFd) -> Result<()> {
-        let (events, priority) = (self.table.warm(index).events, self.priority(index));
+        let events = self.table.warm(index).events | self.oneshot_flag(index);
+        let priority = self.priority(index);
         let Registration { stamp, .. } =
             self.poller
                 .add(fd, Target::Source(index), events, Some(priority))?;
@@ -136,11 +137,32 @@ impl Inner {
             return Ok(());
         }
         if let Some(registration) = self.table[index].watch().registration() {
-            self.poller.set_events(registration, events)?;
+            self.poller
+                .set_events(registration, events | self.oneshot_flag(index))?;
         }
         self.table.warm(index).events = events;
         self.lower(index);
         Ok(())
+    }
+
+    /// Keeps the kernel from reporting a one-shot source at every poll while it waits for its turn.
+    fn oneshot_flag(&self, index: u32) -> Events {
+        let oneshot = self.table[index].is_io() && self.table[index].enabled == Enabled::Oneshot;
+        Events::from_bits_retain(if oneshot {
+            libc::EPOLLONESHOT as u32
+        } else {
+            0
+        })
+    }
+
+    /// Follows a switch between on and oneshot. As upstream, that reports a ready descriptor again.
+    #[inline(never)]
+    pub(super) fn renew_watch(&mut self, index: u32) {
+        let events = self.table.warm(index).events | self.oneshot_flag(index);
+        if let Some(registration) = self.table[index].watch().registration() {
+            // It fails only if the descriptor was closed, and is silent anyway.
+            _ = self.poller.set_events(registration, events);
+        }
     }
 
     pub(crate) fn revents(&mut self, index: u32) -> Option<Events> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sdevent_clock::NEVER;
 
-use crate::engine::{Call, Data, Inner};
+use crate::engine::{Call, Inner, NewTimer};
 use crate::kind::stands_for;
 use crate::{
     Accuracy, Builder, ClockId, Context, Enabled, Error, EventLoop, Handle, Outcome, Result,
@@ -112,11 +112,16 @@ impl<S: 'static> Builder<'_, S, Periodic> {
                 outcome
             })
         };
-        let data = Data::Timer(sdevent_clock::Timer::new(first));
-        self.options
-            .add(SourceKind::Periodic, data, callback, |inner, index| {
-                inner.set_up_timer(index, clock, accuracy)
-            })
+
+        self.options.add_timer(
+            NewTimer {
+                kind: SourceKind::Periodic,
+                clock,
+                time: first,
+                accuracy,
+            },
+            callback,
+        )
     }
 }
 

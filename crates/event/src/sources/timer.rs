@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use crate::builder::once;
-use crate::engine::{Call, Data};
+use crate::engine::{Call, NewTimer};
 use crate::kind::sealed::Accepts;
 use crate::{
     Accuracy, AnyClock, Builder, Clock, ClockId, Context, Enabled, Error, EventLoop, Handle,
@@ -61,7 +61,7 @@ impl<S: 'static> EventLoop<S> {
         delay: Duration,
         accuracy: Accuracy,
     ) -> Builder<'_, S, Timer<C>> {
-        let time = self.core.inner().time.after(C::ID, delay);
+        let time = self.core.peek().time.after(C::ID, delay);
         self.timer(C::ID, time, accuracy)
     }
 
@@ -109,7 +109,7 @@ impl<S: 'static, C: TimerClock> Builder<'_, S, Timer<C>> {
     /// # Errors
     /// [`Error::TimeOverflow`]. For a clock's first timer, [`Error::UnsupportedClock`],
     /// [`Error::ClockNotPermitted`] or [`Error::Os`].
-    #[inline]
+    #[inline(always)]
     pub fn attach(
         self,
         mut handler: impl FnMut(&mut S, &Context<S, Timer<C>>, Timestamp<C>) -> Outcome + 'static,
@@ -120,15 +120,17 @@ impl<S: 'static, C: TimerClock> Builder<'_, S, Timer<C>> {
             accuracy,
             ..
         } = self.kind;
-        let data = Data::Timer(sdevent_clock::Timer::new(time.ok_or(Error::TimeOverflow)?));
+        let timer = NewTimer {
+            kind: SourceKind::Timer,
+            clock,
+            time: time.ok_or(Error::TimeOverflow)?,
+            accuracy,
+        };
         let callback = move |call: Call<'_>| {
             let time = Timestamp::from_micros(call.word);
             Context::enter(call, |state, cx| handler(state, cx, time))
         };
-        self.options
-            .add(SourceKind::Timer, data, callback, |inner, index| {
-                inner.set_up_timer(index, clock, accuracy)
-            })
+        self.options.add_timer(timer, callback)
     }
 
     /// Adds a timer that the loop owns, and removes when it fires.
@@ -153,7 +155,7 @@ impl<C: TimerClock> Handle<Timer<C>> {
     /// Sets the time and drops a pending event, but does not turn the timer on.
     /// Postponing reads no clock and sorts nothing.
     #[doc(alias = "sd_event_source_set_time")]
-    #[inline]
+    #[inline(always)]
     pub fn set_time(&self, time: Timestamp<C>) -> Result<()> {
         self.edit(|inner, index| {
             inner.set_time(index, time.as_micros());

@@ -6,6 +6,7 @@ mod fork;
 pub(crate) mod process;
 pub(crate) mod signal;
 mod signal_handler;
+pub(crate) mod zeroed;
 
 pub(crate) use callback::Callback;
 pub(crate) use fork::Origin;
