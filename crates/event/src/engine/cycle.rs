@@ -196,6 +196,6 @@ impl Inner {
     /// Whether there is work that no descriptor would announce.
     #[inline]
     pub(super) fn has_work(&self) -> bool {
-        !self.pending.is_empty() || self.has_chores()
+        !self.pending.is_empty() || self.has_chores() || self.timers.holds_any()
     }
 }

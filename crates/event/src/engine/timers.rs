@@ -72,6 +72,12 @@ impl Timers {
         }
     }
 
+    /// A held timer has left its queue, so no timerfd will wake the loop for it.
+    #[inline]
+    pub(super) fn holds_any(&self) -> bool {
+        self.held.first().is_some()
+    }
+
     #[inline]
     pub(super) fn holds_one_below(&self, priority: i64) -> bool {
         self.held_priority.is_some_and(|held| held < priority)
