@@ -62,10 +62,9 @@ impl<S: 'static> EventLoop<S> {
     pub fn run_until_idle(&self, state: &mut S) -> Result<()> {
         let limit = RUNS_AT_ONE_INSTANT + RUNS_PER_SOURCE * self.core.inner().table.len();
         for _ in 0..limit {
-            let before = self.core.inner().expiries_run;
+            self.core.inner().stirred = false;
             let ran = self.run_once(state, Some(Duration::ZERO))?;
-            // An iteration that ran only an expiry callback may have left work.
-            if !ran && before == self.core.inner().expiries_run || self.state() == State::Finished {
+            if !ran && !self.core.inner().stirred || self.state() == State::Finished {
                 return Ok(());
             }
         }

@@ -87,8 +87,9 @@ pub(crate) struct Inner {
     /// While this level's batch stays open, there is nothing to check before a
     /// dispatch. Any change from outside clears it: see [`Core::inner`].
     undisturbed: Option<u32>,
-    /// Counts rate-limit expiry callbacks, which run without a dispatch.
-    pub(crate) expiries_run: u64,
+    /// A descriptor has reported or a rate limit has ended. Even if that gave
+    /// no handler an event, the next poll may.
+    pub(crate) stirred: bool,
     /// The last poll saw only sources more urgent than this, unless it is `None`.
     polled_below: Option<i64>,
     pub(crate) exit_code: Option<i32>,

@@ -180,6 +180,7 @@ impl Inner {
             }
         }
         self.poller.recycle(reports);
+        self.stirred |= any;
         if haunted {
             self.poller.rebuild()?;
         }

@@ -153,12 +153,12 @@ impl Core {
             let Some(index) = inner.limited.first_ended(now) else {
                 return Ok(called);
             };
+            inner.stirred = true;
             if let Err(error) = inner.leave_ratelimit(index) {
                 inner.give_up(index, error);
                 inner.leave_ratelimit(index)?;
             } else if let Some(hook) = inner.table.warm(index).expiry.clone() {
                 let id = inner.table.id(index);
-                inner.expiries_run += 1;
                 drop(inner);
                 self.run_hook(state, id, hook);
                 called = true;
