@@ -186,8 +186,10 @@ pub struct Failure {
 impl Failure {
     /// The exit code under [`OnError::Exit`]: the negated `errno`, or `-EIO` if there is none.
     pub(crate) fn exit_code(&self) -> i32 {
-        let ours = self.error.downcast_ref().map(Error::errno);
-        let theirs = || self.error.downcast_ref().and_then(io::Error::raw_os_error);
+        let io = self.error.downcast_ref::<io::Error>();
+        let cause = io.and_then(io::Error::get_ref).unwrap_or(&*self.error);
+        let ours = cause.downcast_ref().map(Error::errno);
+        let theirs = || io.and_then(io::Error::raw_os_error);
         ours.or_else(theirs).unwrap_or(libc::EIO).wrapping_neg()
     }
 }
