@@ -196,9 +196,23 @@ impl<S> Drop for EventLoop<S> {
     #[inline]
     fn drop(&mut self) {
         if self.owner {
-            self.core.tear_down();
+            tear_down(&self.core);
         }
     }
+}
+
+/// Like a `Vec`, goes on with the rest if one handler's destructor panics.
+#[inline(never)]
+fn tear_down(core: &Core) {
+    struct Rest<'a>(&'a Core);
+    impl Drop for Rest<'_> {
+        fn drop(&mut self) {
+            self.0.tear_down();
+        }
+    }
+    let rest = Rest(core);
+    core.tear_down();
+    std::mem::forget(rest);
 }
 
 impl<S> fmt::Debug for EventLoop<S> {
