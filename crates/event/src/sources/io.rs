@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 
 use crate::engine::Call;
@@ -64,6 +65,24 @@ mod sealed {
 /// The object, which both the handler and the handles can reach.
 type Shared<T> = RefCell<T>;
 
+/// Runs `action` on the object, and then `follow` if its descriptor is no longer `fd`, even after a panic.
+#[inline]
+fn lend<T: AsFd, R>(
+    shared: &Shared<T>,
+    fd: RawFd,
+    action: impl FnOnce(&mut T) -> R,
+    follow: impl FnOnce(RawFd) -> Result<()>,
+) -> Result<(R, Result<()>)> {
+    let mut object = shared.try_borrow_mut().map_err(|_| Error::InUse)?;
+    let ending = catch_unwind(AssertUnwindSafe(|| action(&mut object)));
+    let now = object.as_fd().as_raw_fd();
+    let followed = if now == fd { Ok(()) } else { follow(now) };
+    Ok((
+        ending.unwrap_or_else(|panic| resume_unwind(panic)),
+        followed,
+    ))
+}
+
 impl<S: 'static> EventLoop<S> {
     /// A source that owns `object` and runs whenever its descriptor has one of
     /// `events`. The descriptor should be non-blocking.
@@ -125,13 +144,14 @@ impl<S: 'static, T: AsFd + 'static> Builder<'_, S, Io<T>> {
             move |call: Call<'_>| {
                 let (fd, events) = call.readiness();
                 Context::enter(call, |state, cx| {
-                    let mut object = shared.try_borrow_mut().map_err(|_| Error::InUse)?;
-                    let outcome = handler(state, cx, (&mut object, events));
-                    let now = object.as_fd().as_raw_fd();
-                    if now != fd {
-                        return outcome.and(cx.source().follow(now).map_err(Into::into));
-                    }
-                    outcome
+                    let (outcome, followed) = lend(
+                        &shared,
+                        fd,
+                        |object| handler(state, cx, (object, events)),
+                        |new| cx.source().follow(new),
+                    )?;
+                    outcome?;
+                    Ok(followed?)
                 })
             },
         )
@@ -207,13 +227,8 @@ impl<T: AsFd + 'static> Handle<Io<T>> {
     /// already. If a new descriptor cannot be watched, the source turns off.
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> Result<R> {
         let (shared, fd) = (self.detail::<Shared<T>>()?, self.fd()?);
-        let mut object = shared.try_borrow_mut().map_err(|_| Error::InUse)?;
-        let result = action(&mut object);
-        let now = object.as_fd().as_raw_fd();
-        if now != fd {
-            self.follow(now)?;
-        }
-        Ok(result)
+        let (result, followed) = lend(&shared, fd, action, |new| self.follow(new))?;
+        followed.map(|()| result)
     }
 
     /// Watches `object`'s descriptor afresh. Call it after closing the old
