@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::{Core, Inner};
 use crate::error::BoxedError;
 use crate::kind::Kind;
-use crate::{Context, Failure, OnError, Outcome, SourceId};
+use crate::{Context, Enabled, Failure, OnError, Outcome, SourceId};
 
 /// The untyped arguments of any callback.
 pub(crate) struct Call<'a> {
@@ -18,6 +18,18 @@ pub(crate) struct Call<'a> {
     pub(crate) id: SourceId,
     /// A timer's deadline, or a watch's descriptor and events.
     pub(crate) word: u64,
+}
+
+impl Call<'_> {
+    /// Ends a dispatch that found no event after all. A one-shot source has not had its shot.
+    #[cold]
+    pub(crate) fn false_alarm(self) -> Outcome {
+        let mut inner = self.core.edit()?;
+        if inner.table[self.id.index].enabled == Enabled::Off {
+            inner.set_enabled(self.id.index, Enabled::Oneshot)?;
+        }
+        Ok(())
+    }
 }
 
 /// A prepare or expiry callback. It is shared so that it can replace itself while it runs.

@@ -220,22 +220,26 @@ impl<S: 'static, T: 'static> Builder<'_, S, Channel<T>> {
             (receiver.bell.fd(), Events::IN),
             None,
             move |call: Call<'_>| {
-                let outcome = Context::enter(call, |state, cx| match receiver.peek() {
-                    Ok(()) => handler(
-                        state,
-                        cx,
-                        Received::Messages(Messages {
+                let core = call.core;
+                let outcome = match receiver.peek() {
+                    Ok(()) => Context::enter(call, |state, cx| {
+                        let messages = Messages {
                             receiver: &mut receiver,
                             left: MESSAGES_PER_RUN,
-                        }),
-                    ),
-                    Err(TryRecvError::Empty) => Ok(()),
-                    Err(TryRecvError::Disconnected) => {
+                        };
+                        handler(state, cx, Received::Messages(messages))
+                    }),
+                    // The last run took the message before its sender had rung.
+                    Err(TryRecvError::Empty) => call.false_alarm(),
+                    Err(TryRecvError::Disconnected) => Context::enter(call, |state, cx| {
                         cx.source().set_enabled(Enabled::Off)?;
                         handler(state, cx, Received::Closed)
-                    }
-                });
-                receiver.rest_if_empty();
+                    }),
+                };
+                // A child that the handler forked would silence the parent's bell.
+                if !core.is_forked() {
+                    receiver.rest_if_empty();
+                }
                 outcome
             },
         )

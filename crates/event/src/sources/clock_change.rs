@@ -82,7 +82,7 @@ impl<S: 'static> Builder<'_, S, ClockChange> {
                 if sensor.take_change() {
                     Context::enter(call, |state, cx| handler(state, cx, ()))
                 } else {
-                    Ok(())
+                    call.false_alarm()
                 }
             },
         )

@@ -105,7 +105,7 @@ impl<S: 'static> Builder<'_, S, Woken> {
                 if bell.silence() {
                     Context::enter(call, |state, cx| handler(state, cx, ()))
                 } else {
-                    Ok(())
+                    call.false_alarm()
                 }
             },
         )

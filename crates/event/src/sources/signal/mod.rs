@@ -181,7 +181,7 @@ impl<S: 'static> Builder<'_, S, Signals> {
                 Some(detail),
                 move |call: Call<'_>| {
                     let Some((raw, lost)) = pipe.take().map_err(Error::os("read"))? else {
-                        return Ok(());
+                        return call.false_alarm();
                     };
                     Context::enter(call, |state, cx| {
                         handler(state, cx, &SignalInfo { raw, lost })
