@@ -1,0 +1,170 @@
+//! What the loop allocates, counted for each thread apart.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use sdevent::{Accuracy, Enabled, EventLoop, Events, Outcome, Received, Waker};
+
+use crate::support::*;
+use crate::{MICROSECOND, MILLISECOND, simulated};
+
+thread_local! {
+    static CALLS: Cell<usize> = const { Cell::new(0) };
+    static BYTES: Cell<isize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: every call goes to the system's allocator, and counting allocates nothing.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        CALLS.set(CALLS.get() + 1);
+        BYTES.set(BYTES.get() + layout.size().cast_signed());
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        BYTES.set(BYTES.get() - layout.size().cast_signed());
+        // SAFETY: the caller's promises are the same.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+/// How often `round` allocates, once it has warmed up.
+fn steady_allocations(mut round: impl FnMut() -> Outcome) -> Outcome<usize> {
+    (0..500).try_for_each(|_| round())?;
+    let before = CALLS.get();
+    (0..500).try_for_each(|_| round())?;
+    Ok(CALLS.get() - before)
+}
+
+#[test]
+fn dispatching_allocates_nothing() -> Outcome {
+    let (ev, runs) = (EventLoop::<u32>::simulated()?, &mut 0);
+    let flags = [-1, 0, 0, 0, 1].map(|priority| (priority, Flag::lowered()));
+    for (priority, flag) in flags.clone() {
+        let source = ev
+            .io(flag, Events::IN)
+            .priority(priority)
+            .description("reader");
+        let source = source.attach(|runs, _, (flag, _)| {
+            flag.lower();
+            Ok(*runs += 1)
+        });
+        source?.float();
+    }
+    let (waker, (sender, receiver)) = (Waker::new()?, sdevent::bounded_channel::<u32>(4)?);
+    let count = |runs: &mut u32| Ok(*runs += 1);
+    let _woken = ev.woken_by(&waker).attach(move |runs, _, _| count(runs))?;
+    let _channel = ev
+        .channel(receiver)
+        .attach(|runs, _, received| match received {
+            Received::Messages(messages) => Ok(*runs += messages.sum::<u32>()),
+            Received::Closed => Ok(()),
+        })?;
+    let _tick = ev
+        .every(MILLISECOND, Accuracy::EXACT)
+        .priority(-1)
+        .attach(move |runs, _, _| count(runs))?;
+    let _post = ev
+        .post()
+        .priority(9)
+        .prepare(|_, _| Ok(()))
+        .attach(move |runs, _, _| count(runs))?;
+    let busy = ev.defer().enabled(Enabled::On).ratelimit(MILLISECOND, 1);
+    let _limited = busy.attach(move |runs, _, _| count(runs))?;
+    let oneshot = ev
+        .io(Flag::raised(), Events::IN)
+        .attach(move |runs, _, _| count(runs))?;
+    let allocations = steady_allocations(|| {
+        flags.iter().for_each(|(_, flag)| flag.raise());
+        waker.wake();
+        sender.try_send(1)?;
+        oneshot.set_enabled(Enabled::Oneshot)?;
+        ev.elapse(MILLISECOND)?;
+        Ok(ev.run_until_idle(runs)?)
+    })?;
+    assert_eq!((allocations, *runs), (0, 11_000));
+    Ok(())
+}
+
+#[test]
+fn sleeping_on_real_time_allocates_nothing() -> Outcome {
+    let (ev, fired) = (EventLoop::<bool>::new()?, &mut false);
+    let timer = ev
+        .after(SECOND, Accuracy::EXACT)
+        .attach(|fired, _, _| Ok(*fired = true))?;
+    let allocations = steady_allocations(|| {
+        timer.restart(20 * MICROSECOND)?;
+        *fired = false;
+        Ok(run_until(&ev, fired, |&fired| fired))
+    })?;
+    assert_eq!(allocations, 0);
+    Ok(())
+}
+
+#[test]
+fn postponing_or_replacing_a_timer_allocates_nothing() -> Outcome {
+    let ev = simulated();
+    let mut timers: Vec<_> = (1..=8)
+        .map(|number| timer(&ev, 'x', 0, number * SECOND))
+        .collect();
+    let allocations = steady_allocations(|| {
+        timers.rotate_left(1);
+        timers[0].restart(9 * SECOND)?;
+        timers[1] = timer(&ev, 'x', 0, 5 * SECOND);
+        Ok(())
+    })?;
+    assert_eq!(allocations, 0);
+    Ok(())
+}
+
+#[test]
+fn cancelled_timers_do_not_pile_up() {
+    let ev = simulated();
+    let _early = timer(&ev, 'x', 0, SECOND);
+    let churn = |count| {
+        for number in 0..count {
+            let accuracy = Accuracy::within(5000 * SECOND);
+            let late = ev
+                .after((2 + number) * SECOND, accuracy)
+                .priority(i64::from(number));
+            drop(late.attach(say('x')));
+        }
+    };
+    churn(10);
+    let before = BYTES.get();
+    churn(100_000);
+    assert_eq!(BYTES.get(), before);
+}
+
+#[test]
+fn memory_returns_after_a_peak_of_timers() {
+    let ev = simulated();
+    let before = BYTES.get();
+    let add = |number| timer(&ev, 'x', number, SECOND + number as u32 * MILLISECOND);
+    let crowd: Vec<_> = (0..60_000).map(|number| add(number % 6000)).collect();
+    let peak = BYTES.get() - before;
+    // In any other order the table keeps its addresses, and returns pages behind the allocator's back.
+    crowd.into_iter().rev().for_each(drop);
+    assert!(
+        BYTES.get() - before < peak / 8,
+        "{} of {peak}",
+        BYTES.get() - before
+    );
+}
+
+#[test]
+fn a_dropped_loop_leaves_nothing() {
+    let before = BYTES.get();
+    let ev = simulated();
+    let own = timer(&ev, 't', 3, SECOND);
+    ev.defer().once(move |_, _, _| Ok(drop(own))).unwrap();
+    reader(&ev, 'r', 0, &Flag::raised()).float();
+    drop(ev);
+    assert_eq!(BYTES.get(), before);
+}

@@ -1,0 +1,110 @@
+//! One source, and what the model knows of it.
+
+use sdevent::{ClockId, Enabled, Source};
+
+use crate::support::Flag;
+
+#[derive(Debug)]
+pub(super) enum Role {
+    Level(Flag),
+    Edge(Flag),
+    Timer(ClockId),
+    Defer,
+    Post,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Limit {
+    pub(super) interval: u64,
+    pub(super) burst: u32,
+    pub(super) window_end: u64,
+    pub(super) count: u32,
+    pub(super) tripped: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Actor {
+    pub(super) source: Source,
+    pub(super) role: Role,
+    pub(super) born: u64,
+    pub(super) priority: i64,
+    pub(super) enabled: Enabled,
+    pub(super) limit: Option<Limit>,
+    /// It has a prepare or expiry callback.
+    pub(super) has_hook: bool,
+    /// It has an event that it must be called for.
+    pub(super) has_event: bool,
+    /// Its descriptor is readable.
+    pub(super) readable: bool,
+    /// Edges that it may yet be called for; they can merge.
+    pub(super) edges: u32,
+    pub(super) deadline: u64,
+    /// The moment from which its timer has been running.
+    pub(super) set_at: u64,
+    /// It was ready at this iteration's poll, and has been ever since.
+    pub(super) owed: bool,
+    /// The moment at which the loop was first seen to have queued it.
+    pub(super) queued_at: Option<u64>,
+    /// The equals that have run while it was ready, once for each run.
+    pub(super) passed_by: Vec<u64>,
+}
+
+impl Actor {
+    pub(super) fn is_limited(&self) -> bool {
+        self.limit.as_ref().is_some_and(|limit| limit.tripped)
+    }
+
+    pub(super) fn is_live(&self) -> bool {
+        self.enabled != Enabled::Off && !self.is_limited()
+    }
+
+    pub(super) fn is_ready(&self) -> bool {
+        self.is_live() && self.has_event
+    }
+
+    pub(super) fn flag(&self) -> Option<&Flag> {
+        match &self.role {
+            Role::Level(flag) | Role::Edge(flag) => Some(flag),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_timer(&self) -> bool {
+        matches!(self.role, Role::Timer(_))
+    }
+
+    pub(super) fn raise(&mut self) {
+        if let Some(flag) = self.flag() {
+            flag.raise();
+            (self.readable, self.has_event) = (true, true);
+            self.edges += 1;
+        }
+    }
+
+    pub(super) fn lower(&mut self) {
+        if let Some(flag) = self.flag() {
+            flag.lower();
+            (self.readable, self.has_event, self.edges) = (false, false, 0);
+        }
+    }
+
+    /// A descriptor that enters epoll is reported if it is ready, edge or not.
+    pub(super) fn rejoin(&mut self, moment: u64) {
+        self.set_at = moment;
+        if self.flag().is_some() {
+            self.has_event = self.readable;
+            self.edges += u32::from(self.readable);
+        }
+    }
+
+    pub(super) fn lose_place(&mut self) {
+        self.queued_at = None;
+        self.passed_by.clear();
+    }
+
+    pub(super) fn turn_off(&mut self) {
+        (self.enabled, self.owed, self.edges) = (Enabled::Off, false, 0);
+        self.has_event &= !matches!(self.role, Role::Post);
+        self.lose_place();
+    }
+}
