@@ -7,6 +7,7 @@ mod fetch;
 mod install;
 mod project;
 mod timer_units;
+mod vm;
 
 use anyhow::Result;
 use clap::Parser;
@@ -29,6 +30,8 @@ enum Task {
     Reference,
     /// Compare calendars and time spans with systemd-analyze, and load Debian's units.
     TimerUnits(timer_units::Options),
+    /// Boot systemd on libsdevent in a virtual machine, and run the tests that need one.
+    Vm(vm::Options),
 }
 
 fn main() -> Result<()> {
@@ -40,6 +43,7 @@ fn main() -> Result<()> {
         Task::Install(options) => install::run(sh, options),
         Task::Record => conformance::record(sh),
         Task::TimerUnits(options) => timer_units::run(sh, options),
+        Task::Vm(options) => vm::run(sh, options),
         Task::Reference => {
             println!("{}", fetch::reference_library(sh)?.display());
             Ok(())
