@@ -11,9 +11,9 @@ use crate::abi::{Answer, Errno, INVALID, require};
 use crate::default_loop::{self, DefaultMark};
 use crate::source::Details;
 
-/// A loop as C sees it: only ever behind a pointer.
+/// What an `sd_event*` points to.
 #[allow(non_camel_case_types)]
-pub struct sd_event {
+pub(crate) struct sd_event {
     pub(crate) ev: LoopHandle,
     /// `None` if Rust owns the loop.
     owner: Cell<Option<EventLoop>>,

@@ -18,5 +18,4 @@ mod source;
 mod source_calls;
 mod sources;
 
-pub use event::sd_event;
-pub use mixed::SharedLoop;
+pub use mixed::{SharedLoop, sd_event};

@@ -1,29 +1,39 @@
 //! One loop for a program's C code and its Rust code.
 
+use std::marker::PhantomData;
 use std::ops::Deref;
 use std::{fmt, io};
 
 use sdevent::EventLoop;
 
 use crate::abi::Errno;
-use crate::event::{LoopArg, LoopRef, sd_event};
+use crate::event::{LoopArg, LoopRef};
+
+/// A loop as C sees it, for declaring C functions that take an `sd_event*`.
+#[repr(C)]
+#[allow(non_camel_case_types)]
+pub struct sd_event {
+    _opaque: [u8; 0],
+    _not_send: PhantomData<*mut ()>,
+}
 
 /// One reference to a loop that both C and Rust can add sources to. It derefs
 /// to the loop, whose handlers get `&mut ()`.
 ///
 /// ```
-/// use std::ffi::{c_int, c_void};
+/// use std::ffi::c_int;
 /// use sdevent::{EventLoop, Exit};
-/// use sdevent_capi::SharedLoop;
+/// use sdevent_capi::{SharedLoop, sd_event};
 ///
+/// #[deny(improper_ctypes)]
 /// unsafe extern "C" {
-///     fn sd_event_exit(event: *mut c_void, code: c_int) -> c_int;
+///     fn sd_event_exit(event: *mut sd_event, code: c_int) -> c_int;
 /// }
 ///
 /// let ev = EventLoop::<String>::new()?;
 /// let shared = SharedLoop::new(&ev);
 /// // SAFETY: `shared` keeps the pointer valid.
-/// assert_eq!(unsafe { sd_event_exit(shared.as_ptr().cast(), 7) }, 0);
+/// assert_eq!(unsafe { sd_event_exit(shared.as_ptr(), 7) }, 0);
 /// assert_eq!(ev.run(&mut String::new())?, Exit(7));
 /// # Ok::<(), sdevent::Error>(())
 /// ```
@@ -51,7 +61,7 @@ impl SharedLoop {
     /// thread uses the loop while the result, or any handle made from it, exists.
     pub unsafe fn from_ptr(event: *mut sd_event) -> io::Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { LoopArg::new(event) }
+        unsafe { LoopArg::new(event.cast()) }
             .hold()
             .map(Self)
             .map_err(|Errno(errno)| io::Error::from_raw_os_error(errno))
@@ -59,7 +69,7 @@ impl SharedLoop {
 
     /// The loop for C, valid while `self` or a reference that C takes exists.
     pub fn as_ptr(&self) -> *mut sd_event {
-        self.0.as_ptr()
+        self.0.as_ptr().cast()
     }
 }
 
