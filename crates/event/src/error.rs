@@ -16,7 +16,14 @@ pub type Outcome<T = ()> = Result<T, BoxedError>;
 pub(crate) type BoxedError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a call failed. The loop is left as it was.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+///
+/// `Debug` gives the message too, since that is what `main` and `unwrap` print.
+///
+/// ```
+/// let error = sdevent::Error::BadDescriptor(7);
+/// assert_eq!(format!("{error:?}"), "descriptor 7 is not open");
+/// ```
+#[derive(Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// `ECHILD`: the loop was made before a `fork`, and this is the child.
@@ -162,6 +169,12 @@ impl Error {
             call,
             errno: error.raw_os_error().unwrap_or(libc::EINVAL),
         }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 
