@@ -14,6 +14,14 @@ use crate::{
 };
 
 /// A source of kind `K` that is not in its loop yet. `attach` adds it, whole or not at all.
+///
+/// What the handler captures serves as C's userdata, and its `Drop` as the destroy callback.
+#[doc(
+    alias = "sd_event_source_set_userdata",
+    alias = "sd_event_source_get_userdata",
+    alias = "sd_event_source_set_destroy_callback",
+    alias = "sd_event_source_get_destroy_callback"
+)]
 #[must_use = "a source does nothing until `attach` gives it a handler"]
 pub struct Builder<'a, S, K> {
     pub(crate) options: Options<'a, S>,

@@ -25,7 +25,11 @@ use crate::{
 /// Every fallible call fails with [`Error::Forked`] in a forked child, and with
 /// [`Error::LoopDropped`] on a [`LoopHandle`] that outlived its loop. Those that
 /// add a source or run the loop fail with [`Error::Finished`] once it has exited.
-#[doc(alias = "sd_event", alias = "sd_event_unref")]
+#[doc(
+    alias = "sd_event",
+    alias = "sd_event_unref",
+    alias = "sd_event_get_tid"
+)]
 pub struct EventLoop<S = ()> {
     pub(crate) core: Rc<Core>,
     owner: bool,

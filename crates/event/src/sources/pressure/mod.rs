@@ -19,7 +19,8 @@ use crate::{
 /// What tasks can be stalled on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Resource {
-    /// Memory.
+    /// Memory. A handler should drop caches, and ask the allocator to return what is free.
+    #[doc(alias = "sd_event_trim_memory")]
     Memory,
     /// Processor time.
     Cpu,
