@@ -26,7 +26,7 @@ impl Running {
     pub fn start(command: &mut Command) -> Result<Self> {
         let (reader, writer) = io::pipe()?;
         command.stdout(writer.try_clone()?).stderr(writer);
-        let child = command.stdin(Stdio::null()).process_group(0).spawn();
+        let child = command.process_group(0).spawn();
         // The command must let go of the pipe, or it never ends.
         command.stdout(Stdio::null()).stderr(Stdio::null());
         let child = child.with_context(|| format!("cannot start {command:?}"))?;
