@@ -3,8 +3,10 @@
 mod bench;
 mod conformance;
 mod differential;
+mod examples;
 mod fetch;
 mod install;
+mod package;
 mod project;
 mod timer_units;
 mod vm;
@@ -22,8 +24,12 @@ enum Task {
     Conformance,
     /// Run random programs on libsdevent and libsystemd v262, and compare them.
     Differential(differential::Options),
+    /// Test the examples that need GLib, libsystemd or systemd-socket-activate.
+    Examples,
     /// Install the C library, its headers and its pkg-config file.
     Install(install::Options),
+    /// Package the crates, and run the README's example in a new project.
+    Package,
     /// Record the traces of the C scenarios from libsystemd v262.
     Record,
     /// Fetch libsystemd v262, the reference, and print its path.
@@ -40,7 +46,9 @@ fn main() -> Result<()> {
         Task::Bench(options) => bench::run(sh, options),
         Task::Conformance => conformance::run(sh),
         Task::Differential(options) => differential::run(sh, options),
+        Task::Examples => examples::run(sh),
         Task::Install(options) => install::run(sh, options),
+        Task::Package => package::run(sh),
         Task::Record => conformance::record(sh),
         Task::TimerUnits(options) => timer_units::run(sh, options),
         Task::Vm(options) => vm::run(sh, options),
