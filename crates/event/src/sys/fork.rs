@@ -16,15 +16,19 @@ static PAGE: AtomicPtr<AtomicUsize> = AtomicPtr::new(null_mut());
 /// Children inherit this, so each takes a number that no ancestor has.
 static LAST_NUMBER: AtomicUsize = AtomicUsize::new(0);
 
-/// The process that something was made in.
+/// The process that something was made in, for telling that this is a forked child of it.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Origin {
+pub struct Origin {
     current: &'static AtomicUsize,
     number: usize,
 }
 
 impl Origin {
-    pub(crate) fn here() -> Result<Self> {
+    /// This process.
+    ///
+    /// # Errors
+    /// [`Error::Os`] if the first call cannot map its page.
+    pub fn here() -> Result<Self> {
         let current = page()?;
         if current.load(Relaxed) == 0 {
             // If another thread got there first, its number is as good.
@@ -41,8 +45,9 @@ impl Origin {
         })
     }
 
+    /// Whether this is still that process. It takes no lock and makes no system call.
     #[inline]
-    pub(crate) fn is_here(&self) -> bool {
+    pub fn is_here(&self) -> bool {
         self.current.load(Relaxed) == self.number
     }
 }

@@ -6,11 +6,13 @@ mod fork;
 pub(crate) mod process;
 pub(crate) mod signal;
 mod signal_handler;
+mod thread;
 pub(crate) mod zeroed;
 
 pub(crate) use callback::Callback;
-pub(crate) use fork::Origin;
+pub use fork::Origin;
 pub(crate) use signal_handler::Subscription;
+pub use thread::spawn_with_signals_blocked;
 
 use rustix::io::Errno;
 
