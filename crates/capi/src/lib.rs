@@ -17,5 +17,6 @@ mod mixed;
 mod source;
 mod source_calls;
 mod sources;
+mod timer_multi;
 
 pub use mixed::{SharedLoop, sd_event};
