@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
+use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr::NonNull;
 
@@ -9,7 +10,7 @@ use sdevent::{EventLoop, LoopHandle, SourceId, State, kind};
 
 use crate::abi::{Answer, Errno, INVALID, require};
 use crate::default_loop::{self, DefaultMark};
-use crate::source::Details;
+use crate::source::{CSource, Details};
 
 /// What an `sd_event*` points to.
 #[allow(non_camel_case_types)]
@@ -22,6 +23,8 @@ pub(crate) struct sd_event {
     references: Cell<usize>,
     /// Shared by the sources that need no details of their own.
     pub(crate) plain_details: Details,
+    /// The last source's memory, for the next: timers often replace each other.
+    pub(crate) spare: Cell<Option<Box<MaybeUninit<CSource>>>>,
     pub(crate) default: Option<DefaultMark>,
 }
 
@@ -62,6 +65,7 @@ impl LoopRef {
             owner: Cell::new(owner),
             references: Cell::new(1),
             plain_details: Details::default(),
+            spare: Cell::new(None),
             default,
         };
         let this = Self(NonNull::from(Box::leak(Box::new(event))));

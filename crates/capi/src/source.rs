@@ -10,7 +10,7 @@ use std::os::fd::RawFd;
 use std::ptr::{NonNull, null_mut};
 
 use sdevent::kind::{self, Kind};
-use sdevent::{EventLoop, Handle, Outcome, Resource, Source, SourceId};
+use sdevent::{ClockId, EventLoop, Handle, Outcome, Resource, Source, SourceId};
 
 use crate::abi::{Answer, Errno, INVALID, Out, outcome, require};
 use crate::event::{LoopRef, sd_event};
@@ -63,6 +63,8 @@ pub(crate) struct CSource {
     references: Cell<u32>,
     flags: Cell<u8>,
     pub(crate) flavour: Flavour,
+    /// A timer's.
+    pub(crate) clock: Cell<ClockId>,
 }
 
 // The most that fits in a 48-byte block of glibc's malloc.
@@ -127,10 +129,12 @@ impl CSource {
 
     #[inline]
     pub(crate) fn handle<K: Kind>(&self) -> Answer<Handle<K>> {
-        Ok(self
-            .event()?
-            .ev
-            .source_by_id(self.id.get().ok_or(Errno(libc::ESTALE))?))
+        Ok(self.event()?.ev.source_by_id(self.id()?))
+    }
+
+    #[inline]
+    pub(crate) fn id(&self) -> Answer<SourceId> {
+        self.id.get().ok_or(Errno(libc::ESTALE))
     }
 
     fn note_floating(&self, floating: bool) {
@@ -302,7 +306,7 @@ impl Link {
     ///
     /// # Safety
     /// `H` is the function pointer type that the source was added with.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn call<H>(
         &self,
         call: impl FnOnce(H, SourcePtr, *mut c_void) -> c_int,
@@ -332,6 +336,27 @@ impl Drop for Link {
     #[inline]
     fn drop(&mut self) {
         let Ok(source) = self.0.get() else { return };
+        // The usual end of a timer: C has let go, and there is nothing to clean up.
+        if source.flags.get() == 0
+            && source.references.get() == 0
+            && let Some(event) = source.details().event.get()
+        {
+            // SAFETY: a source that does not float holds a reference to its loop.
+            let event = unsafe { LoopRef::from_raw(event) };
+            // SAFETY: it came from a box, owns nothing, and neither C nor the loop refers to it.
+            event
+                .spare
+                .set(Some(unsafe { Box::from_raw(self.0.0.cast()) }));
+            return release_loop(Some(event));
+        }
+        self.detach();
+    }
+}
+
+impl Link {
+    #[inline(never)]
+    fn detach(&self) {
+        let Ok(source) = self.0.get() else { return };
         source.set(DETACHED, true);
         if source.is_floating() {
             source.note_floating(false);
@@ -360,25 +385,29 @@ pub(crate) struct NewSource<'a, H> {
 
 impl<H: Copy> NewSource<'_, H> {
     /// Makes the source; `attach` gives the loop a handler that owns the link.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add<K>(
         self,
         attach: impl FnOnce(&EventLoop, Link) -> sdevent::Result<Source<K>>,
     ) -> Answer<SourcePtr> {
         const { assert!(size_of::<H>() == size_of::<AnyHandler>()) };
-        let source = SourcePtr(Box::into_raw(Box::new(CSource {
-            details: Cell::new(NonNull::from(&self.event.plain_details)),
-            id: Cell::new(None),
-            // SAFETY: one function pointer type for another, which is never called as such.
-            handler: self
-                .handler
-                .map(|handler| unsafe { std::mem::transmute_copy(&handler) }),
-            userdata: Cell::new(self.userdata),
-            // If attaching fails, dropping the link frees it.
-            references: Cell::new(1),
-            flags: Cell::new(FLOATING),
-            flavour: self.flavour,
-        })));
+        let source = SourcePtr(Box::into_raw(Box::write(
+            self.event.spare.take().unwrap_or_else(Box::new_uninit),
+            CSource {
+                details: Cell::new(NonNull::from(&self.event.plain_details)),
+                id: Cell::new(None),
+                // SAFETY: one function pointer type for another, which is never called as such.
+                handler: self
+                    .handler
+                    .map(|handler| unsafe { std::mem::transmute_copy(&handler) }),
+                userdata: Cell::new(self.userdata),
+                // If attaching fails, dropping the link frees it.
+                references: Cell::new(1),
+                flags: Cell::new(FLOATING),
+                flavour: self.flavour,
+                clock: Cell::new(ClockId::Monotonic),
+            },
+        )));
         let id = attach(&self.event.ev, Link(source))?.float().id();
         let added = source.get()?;
         added.id.set(Some(id));

@@ -3,11 +3,16 @@
 use fastrand::Rng;
 use sdevent_clock::{Accuracy, NEVER, Timer, TimerQueue, TimerStore, Unfinished, Window};
 
-struct Store(Vec<Timer>);
+/// The timers and their places.
+struct Store(Vec<Timer>, Vec<u32>);
 
 impl TimerStore for Store {
     fn timer(&mut self, id: u32) -> &mut Timer {
         &mut self.0[id as usize]
+    }
+
+    fn place(&mut self, id: u32) -> &mut u32 {
+        &mut self.1[id as usize]
     }
 
     fn rank(&self, id: u32) -> u64 {
@@ -24,7 +29,10 @@ struct Pair {
 
 impl Pair {
     fn new(timers: u32, now: u64) -> Self {
-        let store = Store((0..timers).map(|_| Timer::new(NEVER)).collect());
+        let store = Store(
+            (0..timers).map(|_| Timer::new(NEVER)).collect(),
+            vec![0; timers as usize],
+        );
         Self {
             queue: TimerQueue::new(now),
             store,
@@ -45,7 +53,7 @@ impl Pair {
             self.queue.set_time(timer, time);
             self.queue
                 .set_accuracy(id, timer, Accuracy::from_micros(accuracy));
-            self.queue.insert(id, timer);
+            *self.store.place(id) = self.queue.insert(id, timer);
         }
         assert_eq!(
             self.queue.accuracy(id, self.store.timer(id)).as_micros(),

@@ -104,7 +104,7 @@ impl<S: 'static> EventLoop<S> {
     }
 
     /// The time of this iteration on a clock chosen at run time.
-    #[inline]
+    #[inline(always)]
     pub fn now_on(&self, clock: ClockId) -> Timestamp<AnyClock> {
         let kept = self.core.peek().time.kept(clock);
         Timestamp::from_micros(kept.unwrap_or_else(|| self.core.read_now(clock)))
@@ -269,7 +269,7 @@ impl<S: 'static, K: Kind> Context<S, K> {
     }
 
     /// Gives `handler` the typed form of `call`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(call: Call<'_>, handler: impl FnOnce(&mut S, &Self) -> Outcome) -> Outcome {
         let mut nothing = ();
         let stateless = TypeId::of::<S>() == TypeId::of::<()>();

@@ -20,6 +20,21 @@ pub struct SourceId {
     pub(crate) generation: NonZeroU32,
 }
 
+impl SourceId {
+    #[inline(always)]
+    pub(crate) fn to_bits(self) -> u64 {
+        u64::from(self.index) << 32 | u64::from(self.generation.get())
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_bits(bits: u64) -> Self {
+        Self {
+            index: (bits >> 32) as u32,
+            generation: NonZeroU32::new(bits as u32).unwrap_or(NonZeroU32::MAX),
+        }
+    }
+}
+
 /// A source of kind `K`. Dropping it removes the source from its loop.
 ///
 /// Its settings are those of the [`Handle`] that it derefs to.

@@ -7,7 +7,7 @@ use sdevent::kind::Timer;
 use sdevent::{Accuracy, AnyClock, ClockId, EventLoop, Handle, Timestamp};
 
 use crate::abi::{Answer, Errno, INVALID, Out, answer, clock_from_c, clock_to_c, fill};
-use crate::event::LoopArg;
+use crate::event::{LoopArg, sd_event};
 use crate::source::{Flavour, NewSource, SourcePtr};
 
 type Handler = unsafe extern "C" fn(SourcePtr, u64, *mut c_void) -> c_int;
@@ -29,13 +29,45 @@ fn accuracy_from_c(micros: u64) -> Answer<Accuracy> {
 }
 
 /// `delay` after the iteration's time.
-#[inline]
+#[inline(always)]
 fn relative(ev: &EventLoop, clock: ClockId, delay: u64) -> Answer<u64> {
     ev.now_on(clock)
         .as_micros()
         .checked_add(delay)
         .filter(|&time| time != NEVER)
         .ok_or(Errno(libc::EOVERFLOW))
+}
+
+#[inline(always)]
+fn add(
+    event: &sd_event,
+    ret: Out<'_, SourcePtr>,
+    (clock, time, accuracy): (ClockId, u64, Accuracy),
+    handler: Option<Handler>,
+    userdata: *mut c_void,
+) -> Answer<()> {
+    let source = NewSource {
+        event,
+        ret,
+        flavour: Flavour::Time,
+        handler,
+        userdata,
+    };
+    let source = source.add(
+        #[inline(always)]
+        |ev, link| {
+            ev.at_on(clock, Timestamp::from_micros(time), accuracy)
+                .attach(move |(), _, time| {
+                    // SAFETY: the source was added with a `Handler`, which takes these arguments.
+                    unsafe {
+                        link.call(|handler: Handler, source, userdata| {
+                            handler(source, time.as_micros(), userdata)
+                        })
+                    }
+                })
+        },
+    )?;
+    source.get().map(|source| source.clock.set(clock))
 }
 
 #[unsafe(no_mangle)]
@@ -52,25 +84,7 @@ extern "C" fn sd_event_add_time(
         let (event, accuracy) = (event.get()?, accuracy_from_c(accuracy)?);
         let clock =
             clock_from_c(clock).or_else(|unsupported| event.usable().and(Err(unsupported)))?;
-        NewSource {
-            event,
-            ret,
-            flavour: Flavour::Time,
-            handler,
-            userdata,
-        }
-        .add(|ev, link| {
-            ev.at_on(clock, Timestamp::from_micros(time), accuracy)
-                .attach(move |(), _, time| {
-                    // SAFETY: the source was added with a `Handler`, which takes these arguments.
-                    unsafe {
-                        link.call(|handler: Handler, source, userdata| {
-                            handler(source, time.as_micros(), userdata)
-                        })
-                    }
-                })
-        })
-        .map(drop)
+        add(event, ret, (clock, time, accuracy), handler, userdata)
     })
 }
 
@@ -85,10 +99,19 @@ extern "C" fn sd_event_add_time_relative(
     userdata: *mut c_void,
 ) -> c_int {
     answer(|| {
-        let time = relative(event.get()?.here()?, clock_from_c(clock)?, delay)?;
-        Ok(sd_event_add_time(
-            event, ret, clock, time, accuracy, handler, userdata,
-        ))
+        let event = event.get()?;
+        let (ev, clock) = (event.here()?, clock_from_c(clock)?);
+        add(
+            event,
+            ret,
+            (
+                clock,
+                relative(ev, clock, delay)?,
+                accuracy_from_c(accuracy)?,
+            ),
+            handler,
+            userdata,
+        )
     })
 }
 
@@ -97,21 +120,28 @@ extern "C" fn sd_event_source_get_time(source: SourcePtr, ret: Out<'_, u64>) -> 
     fill(ret, || Ok(timer(source)?.time()?.as_micros()))
 }
 
+#[inline(always)]
+fn set_time(source: SourcePtr, time: impl FnOnce(&EventLoop, ClockId) -> Answer<u64>) -> c_int {
+    answer(|| {
+        let source = source.of(Flavour::Time)?;
+        let (ev, id) = (&source.event()?.ev, source.id()?);
+        Ok(ev.move_timer(id, Timestamp::from_micros(time(ev, source.clock.get())?))?)
+    })
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn sd_event_source_set_time(source: SourcePtr, time: u64) -> c_int {
-    answer(|| Ok(timer(source)?.set_time(Timestamp::from_micros(time))?))
+    set_time(source, |_, _| Ok(time))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn sd_event_source_set_time_relative(source: SourcePtr, delay: u64) -> c_int {
-    answer(|| {
-        let timer = timer(source)?;
-        let time = if delay == NEVER {
-            NEVER
+    set_time(source, |ev, clock| {
+        if delay == NEVER {
+            Ok(NEVER)
         } else {
-            relative(&source.get()?.event()?.ev, timer.clock()?, delay)?
-        };
-        Ok(timer.set_time(Timestamp::from_micros(time))?)
+            relative(ev, clock, delay)
+        }
     })
 }
 

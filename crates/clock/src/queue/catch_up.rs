@@ -145,9 +145,9 @@ impl TimerQueue {
             let mut cost = ids.len();
             for (time, &id) in times.into_iter().zip(ids) {
                 if !bucket.spans(time) {
-                    store.timer(id).place = self.far.insert(id, time, self.grade(time));
+                    self.file(id, time, self.grade(time), store);
                 } else if let Some(due) = due.as_mut().filter(|_| time <= self.now) {
-                    store.timer(id).place = NOT_QUEUED;
+                    store.timer(id).home = NOT_QUEUED;
                     due.push(Due {
                         time,
                         rank: store.rank(id),
@@ -161,7 +161,7 @@ impl TimerQueue {
                         bucket
                             .grade
                             .saturating_sub(if bucket.len > SORT_AT_MOST { 2 } else { 1 });
-                    store.timer(id).place = self.far.insert(id, time, finer);
+                    self.file(id, time, finer, store);
                 }
             }
             left = left.saturating_sub(ids.len());
@@ -169,19 +169,27 @@ impl TimerQueue {
         }
     }
 
+    #[inline(always)]
+    fn file(&mut self, id: u32, time: u64, grade: u32, store: &mut impl TimerStore) {
+        let (home, place) = self.far.insert(id, time, grade);
+        store.timer(id).home = home;
+        *store.place(id) = place;
+    }
+
     fn enter_heaps(&mut self, id: u32, store: &mut impl TimerStore) {
         let rank = store.rank(id);
         let timer = store.timer(id);
         let accuracy = self.accuracy(id, timer).as_micros();
-        timer.place = NEAR
-            + self.near.insert(
-                Due {
-                    time: timer.time,
-                    rank,
-                    id,
-                },
-                accuracy,
-            );
+        timer.home = NEAR;
+        let place = self.near.insert(
+            Due {
+                time: timer.time,
+                rank,
+                id,
+            },
+            accuracy,
+        );
+        *store.place(id) = place;
     }
 
     /// Returns the timer, unless it was postponed and so goes back to a bucket.
@@ -190,12 +198,11 @@ impl TimerQueue {
         self.near.remove(entry);
         let timer = store.timer(entered.id);
         if timer.time == entered.time {
-            timer.place = NOT_QUEUED;
+            timer.home = NOT_QUEUED;
             return Some(entered);
         }
-        timer.place = self
-            .far
-            .insert(entered.id, timer.time, self.grade(timer.time));
+        let time = timer.time;
+        self.file(entered.id, time, self.grade(time), store);
         None
     }
 }

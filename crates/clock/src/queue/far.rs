@@ -47,10 +47,8 @@ impl Bucket {
 
 #[derive(Debug)]
 pub(super) struct Far {
-    /// Each block's bucket. It stands alone so that it stays in the cache beside a million timers.
-    owners: Pool<u32>,
     /// Each block's predecessor in its bucket.
-    previous: Vec<u32>,
+    previous: Pool<u32>,
     ids: Vec<u32>,
     buckets: Pool<Bucket>,
     by_floor: Heap<u64, u32>,
@@ -60,8 +58,7 @@ pub(super) struct Far {
 impl Far {
     pub(super) fn new() -> Self {
         Self {
-            owners: Pool::default(),
-            previous: Vec::new(),
+            previous: Pool::default(),
             ids: Vec::new(),
             buckets: Pool::default(),
             by_floor: Heap::new(),
@@ -75,12 +72,10 @@ impl Far {
         self.by_floor.peek().map_or(NEVER, |(&floor, _)| floor)
     }
 
-    /// The floor over `place`, or `None` if that is no place in a bucket.
+    /// The floor of bucket `number`, or `None` if there is no such bucket.
     #[inline(always)]
-    pub(super) fn floor_at(&self, place: u32) -> Option<u64> {
-        self.owners
-            .get(place / BLOCK as u32)
-            .map(|&number| self.buckets[number].floor)
+    pub(super) fn floor_of(&self, number: u32) -> Option<u64> {
+        self.buckets.get(number).map(|bucket| bucket.floor)
     }
 
     /// The bucket with the lowest floor, and its number.
@@ -90,9 +85,9 @@ impl Far {
             .map(|(_, &number)| (number, self.buckets[number]))
     }
 
-    /// Files a timer and returns its place.
+    /// Files a timer and returns its bucket and place.
     #[inline(always)]
-    pub(super) fn insert(&mut self, id: u32, time: u64, grade: u32) -> u32 {
+    pub(super) fn insert(&mut self, id: u32, time: u64, grade: u32) -> (u32, u32) {
         let shift = grade * GRADE_BITS;
         let floor = time >> shift << shift;
         let entry = grade as usize * LANES + (time >> shift) as usize % LANES;
@@ -115,14 +110,13 @@ impl Far {
         };
         let place = block * BLOCK as u32 + offset;
         self.ids[place as usize] = id;
-        place
+        (number, place)
     }
 
     /// Vacates `place`. Returns the timer that holds it now, which is the
     /// removed one itself if that was its bucket's last.
     #[inline(always)]
-    pub(super) fn remove(&mut self, place: u32) -> u32 {
-        let number = self.owners[place / BLOCK as u32];
+    pub(super) fn remove(&mut self, number: u32, place: u32) -> u32 {
         let bucket = &mut self.buckets[number];
         bucket.len -= 1;
         let offset = bucket.len as usize % BLOCK;
@@ -158,20 +152,19 @@ impl Far {
     #[inline(never)]
     fn open_block(&mut self, number: u32) -> u32 {
         let bucket = &mut self.buckets[number];
-        let block = self.owners.insert(number);
+        let block = self.previous.insert(bucket.last_block);
         if block as usize * BLOCK == self.ids.len() {
             self.ids.extend([0; BLOCK]);
-            self.previous.push(0);
         }
-        self.previous[block as usize] = std::mem::replace(&mut bucket.last_block, block);
+        bucket.last_block = block;
         block
     }
 
     #[inline(never)]
     fn close_block(&mut self, number: u32) {
         let bucket = &mut self.buckets[number];
-        self.owners.release(bucket.last_block);
-        bucket.last_block = self.previous[bucket.last_block as usize];
+        self.previous.release(bucket.last_block);
+        bucket.last_block = self.previous[bucket.last_block];
         if bucket.len == 0 {
             let position = bucket.heap_position as usize;
             self.by_floor.remove(position, track(&mut self.buckets));

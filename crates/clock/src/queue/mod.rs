@@ -18,8 +18,8 @@ use self::far::{BLOCK, Far, grade_for};
 use self::near::Near;
 use crate::{Accuracy, NEVER};
 
-/// Places from here up are entries of the heaps; those below are in buckets.
-const NEAR: u32 = 1 << 31;
+/// Homes that are no bucket's number.
+const NEAR: u32 = u32::MAX - 1;
 const NOT_QUEUED: u32 = u32::MAX;
 
 /// Marks an accuracy of over 71 minutes, which the queue keeps aside.
@@ -32,7 +32,8 @@ const KEPT_TIMERS: usize = 16_384;
 #[derive(Debug)]
 pub struct Timer {
     time: u64,
-    place: u32,
+    /// Its bucket's number, [`NEAR`] or [`NOT_QUEUED`].
+    home: u32,
     accuracy: NonZeroU32,
 }
 
@@ -42,7 +43,7 @@ impl Timer {
     pub fn new(time: u64) -> Self {
         Self {
             time,
-            place: NOT_QUEUED,
+            home: NOT_QUEUED,
             accuracy: NonZeroU32::MIN,
         }
     }
@@ -56,7 +57,7 @@ impl Timer {
     /// Whether it is in a queue.
     #[inline]
     pub fn is_queued(&self) -> bool {
-        self.place != NOT_QUEUED
+        self.home != NOT_QUEUED
     }
 }
 
@@ -64,6 +65,10 @@ impl Timer {
 pub trait TimerStore {
     /// The timer `id`.
     fn timer(&mut self, id: u32) -> &mut Timer;
+
+    /// A word that the queue keeps the timer's place in. The owner may use it
+    /// for something else while the timer is not queued.
+    fn place(&mut self, id: u32) -> &mut u32;
 
     /// Orders timers of equal deadline, lowest first. No two share a rank.
     fn rank(&self, id: u32) -> u64;
@@ -126,11 +131,13 @@ impl TimerQueue {
     }
 
     /// Queues a timer that is not queued. One that is never due stays out.
+    /// Returns its [place](TimerStore::place), for the owner to store.
     #[inline(always)]
-    pub fn insert(&mut self, id: u32, timer: &mut Timer) {
+    #[must_use]
+    pub fn insert(&mut self, id: u32, timer: &mut Timer) -> u32 {
         debug_assert!(!timer.is_queued());
         if timer.time == NEVER {
-            return;
+            return 0;
         }
         self.least_accuracy = if self.len == 0 {
             timer.accuracy
@@ -139,21 +146,24 @@ impl TimerQueue {
         };
         self.len += 1;
         self.peak = self.peak.max(self.len);
-        timer.place = self.far.insert(id, timer.time, self.grade(timer.time));
+        let (home, place) = self.far.insert(id, timer.time, self.grade(timer.time));
+        timer.home = home;
+        place
     }
 
     /// Takes a timer out, if it is queued.
     #[inline(always)]
     pub fn remove(&mut self, id: u32, store: &mut impl TimerStore) {
-        let place = store.timer(id).place;
-        if place < NEAR {
-            store.timer(self.far.remove(place)).place = place;
-        } else if place != NOT_QUEUED {
-            self.near.remove(place - NEAR);
+        let home = std::mem::replace(&mut store.timer(id).home, NOT_QUEUED);
+        let place = *store.place(id);
+        if home < NEAR {
+            // A store that waits for nothing, though that timer is unlikely to be in the cache.
+            *store.place(self.far.remove(home, place)) = place;
+        } else if home == NEAR {
+            self.near.remove(place);
         } else {
             return;
         }
-        store.timer(id).place = NOT_QUEUED;
         self.len -= 1;
         self.trim(store);
     }
@@ -162,7 +172,7 @@ impl TimerQueue {
     /// for a later time.
     #[inline(always)]
     pub fn try_move(&self, timer: &mut Timer, time: u64) -> bool {
-        let bound = match self.far.floor_at(timer.place) {
+        let bound = match self.far.floor_of(timer.home) {
             Some(floor) => floor,
             None if timer.is_queued() => timer.time,
             None => return false,
@@ -238,8 +248,8 @@ impl TimerQueue {
         self.wide_accuracies = old.wide_accuracies;
         let mut requeue = |id| {
             let timer = store.timer(id);
-            timer.place = NOT_QUEUED;
-            self.insert(id, timer);
+            timer.home = NOT_QUEUED;
+            *store.place(id) = self.insert(id, timer);
         };
         old.near.ids().for_each(&mut requeue);
         while let Some((bucket, _)) = old.far.first() {

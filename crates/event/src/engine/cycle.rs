@@ -88,6 +88,7 @@ impl Core {
         if inner
             .undisturbed
             .is_some_and(|level| inner.pending.has_batch_at(level))
+            && inner.moves.is_empty()
         {
             inner.iteration += 1;
             inner.time.tick();
@@ -105,7 +106,7 @@ impl Core {
 
     /// Starts an iteration. Returns whether there is something to dispatch;
     /// if so, whatever could be more urgent has been checked.
-    #[inline(never)]
+    #[inline(always)]
     fn look_for_work(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
         let mut inner = self.edit()?;
         if inner.is_exiting() {
@@ -133,7 +134,7 @@ impl Core {
     }
 
     /// Waits for an event. `prepared` says that the public `prepare` has armed the timers.
-    #[inline(never)]
+    #[inline(always)]
     fn sleep(
         self: &Rc<Self>,
         state: &mut dyn Any,
@@ -146,12 +147,17 @@ impl Core {
     }
 
     /// Returns whether to dispatch. After other user code has run, the poll is out of date.
-    #[inline]
+    #[inline(always)]
     fn after_poll(self: &Rc<Self>, state: &mut dyn Any, inner: RefMut<'_, Inner>) -> Result<bool> {
         if inner.limited.is_empty() && inner.failures.is_empty() {
             return Ok(!inner.pending.is_empty());
         }
         drop(inner);
+        self.call_out_after_poll(state)
+    }
+
+    #[inline(never)]
+    fn call_out_after_poll(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
         self.phase.set(State::Armed);
         let mut called_out = self.release_limited(state)?;
         called_out |= !self.inner().failures.is_empty();

@@ -55,16 +55,17 @@ impl Core {
         let timed = inner.times_handlers();
         drop(inner);
 
-        let call = Call {
-            state,
-            core: self,
-            id,
-            word,
-        };
         let ending = if timed {
-            self.call_timed(&mut callback, call)
+            self.call_timed(&mut callback, state, id, word)
         } else {
-            guarded(|| callback.call(call))
+            guarded(|| {
+                callback.call(Call {
+                    state,
+                    core: self,
+                    id,
+                    word,
+                })
+            })
         };
 
         let orphan = self.put_back(id, callback, marks_posts);
@@ -73,10 +74,21 @@ impl Core {
     }
 
     #[cold]
-    fn call_timed(&self, callback: &mut Callback, call: Call<'_>) -> Ending {
-        let timing = self.start_timing(call.id);
+    fn call_timed(
+        self: &Rc<Self>,
+        callback: &mut Callback,
+        state: &mut dyn Any,
+        id: SourceId,
+        word: u64,
+    ) -> Ending {
+        let timing = self.start_timing(id);
         guarded(|| {
-            let outcome = callback.call(call);
+            let outcome = callback.call(Call {
+                state,
+                core: self,
+                id,
+                word,
+            });
             self.finish_timing(timing);
             outcome
         })

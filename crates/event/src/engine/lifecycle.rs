@@ -4,7 +4,7 @@
 //! in epoll, a timer queue or the prepare queue, and only then can it be queued.
 
 use super::timers::TimerDriver;
-use super::{Data, Flags, Inner, Slot, WatchDriver};
+use super::{Data, Flags, Inner, WatchDriver};
 use crate::sources::{child, inotify, pressure, signal, task};
 use crate::sys::Callback;
 use crate::{Enabled, Result, SourceId, SourceKind, SourceName};
@@ -67,8 +67,9 @@ impl Inner {
         callback: Callback,
     ) -> SourceId {
         let level = self.pending.join(priority, matches!(data, Data::Timer(_)));
-        self.table
-            .insert(|_, serial| Slot::new(serial, kind, data, level, callback))
+        let (id, slot) = self.table.insert();
+        slot.fill(kind, data, level, callback);
+        id
     }
 
     /// Takes a source out of everything but the table.

@@ -12,6 +12,7 @@ mod hash;
 mod invariants;
 mod lifecycle;
 mod list;
+mod moves;
 mod pending;
 mod poll;
 mod poller;
@@ -71,6 +72,7 @@ pub(crate) struct Inner {
     pub(crate) poller: poller::Poller,
     pub(crate) time: Timekeeper,
     timers: timers::Timers,
+    moves: moves::Moves,
     limited: ratelimit::Limited,
     preparers: prepare::Preparers,
     pub(crate) watchdog: Option<Watchdog>,
@@ -144,10 +146,13 @@ impl Core {
     pub(crate) fn inner(&self) -> RefMut<'_, Inner> {
         let mut inner = self.inner.borrow_mut();
         inner.undisturbed = None;
+        if !inner.moves.is_empty() {
+            inner.make_moves();
+        }
         inner
     }
 
-    /// The internals, for reading.
+    /// The internals, for reading anything but the sources.
     #[inline]
     pub(crate) fn peek(&self) -> Ref<'_, Inner> {
         self.inner.borrow()

@@ -1,24 +1,46 @@
 //! Learning which sources are ready, with as few system calls as the promises allow.
+//!
+//! The kernel's defences against speculation make each return after a system call a
+//! misprediction, so the calls that lead to `epoll_wait` are all inlined.
 
 use std::time::Duration;
 
-use super::poller::Reports;
 use super::{Data, Flags, Inner, Target};
 use crate::{Error, Events, Result, SourceKind};
 
 const AT_ONCE: Option<Duration> = Some(Duration::ZERO);
 
+#[derive(PartialEq)]
+enum Sleep {
+    /// The descriptors have just been polled, and there is reason to stay awake.
+    Skip,
+    Poll,
+    Wait,
+}
+
 impl Inner {
     /// Polls without waiting, and during a batch only for what is more urgent.
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll_before_dispatch(&mut self) -> Result<()> {
-        let Some(batch) = self.pending.open_batch() else {
-            return self.poll_fully(AT_ONCE).map(drop);
-        };
-        if self.timers.holds_one_below(batch)
-            || self.poller.has_watch_below(batch) && !self.poll_urgent(batch)?
+        if let Some(batch) = self.pending.open_batch()
+            && self.poll_below(batch)?
         {
-            return self.poll_fully(AT_ONCE).map(drop);
+            return Ok(());
+        }
+        self.poll_fully(AT_ONCE).map(drop)
+    }
+
+    /// Checks the sources more urgent than `batch`. Returns `false` if only a full poll can.
+    #[inline(always)]
+    fn poll_below(&mut self, batch: i64) -> Result<bool> {
+        if self.timers.holds_one_below(batch) {
+            return Ok(false);
+        }
+        if self.poller.has_watch_below(batch) {
+            if !self.poller.check_urgent(batch) {
+                return Ok(false);
+            }
+            self.take_in()?;
         }
         self.time.tick();
         self.polled_below = Some(batch);
@@ -29,7 +51,7 @@ impl Inner {
             while self.expire_timers().is_err() {}
         }
         self.feed_watchdog();
-        Ok(())
+        Ok(true)
     }
 
     /// Catches up with what a host changed between `wait` and `dispatch`.
@@ -44,7 +66,20 @@ impl Inner {
     }
 
     /// Waits until a source may be ready. Returns whether a signal cut that short.
+    #[inline(always)]
     pub(super) fn sleep(&mut self, timeout: Option<Duration>, prepared: bool) -> Result<bool> {
+        match self.prepare_to_sleep(timeout, prepared)? {
+            Sleep::Skip => self.finish_full_poll().map(|()| false),
+            sleep => self.poll_fully(if sleep == Sleep::Wait {
+                timeout
+            } else {
+                AT_ONCE
+            }),
+        }
+    }
+
+    #[inline(always)]
+    fn prepare_to_sleep(&mut self, timeout: Option<Duration>, prepared: bool) -> Result<Sleep> {
         // A host may poll our descriptor after any call, so it needs the timers armed.
         let hosted = !prepared && self.poller.has_host();
         if hosted {
@@ -53,9 +88,9 @@ impl Inner {
         let armed = (prepared || hosted) && !self.timers.is_behind();
         if timeout == AT_ONCE || self.has_work() || self.is_idle_for_good() {
             self.timers.skipped_arming = !armed;
-            return self.poll_fully(AT_ONCE);
+            return Ok(Sleep::Poll);
         }
-        if !armed && !self.timers_are_armed() {
+        if !armed && self.timers.any_clock_is_open() && !self.timers_are_armed() {
             // Arming costs more than a poll, and a busy loop would not have slept.
             let wake_times = loop {
                 if self.probe()? {
@@ -69,69 +104,66 @@ impl Inner {
                 Some(wake_times) => self.arm(&wake_times)?,
                 None => {
                     self.timers.skipped_arming = true;
-                    return self.finish_full_poll().map(|()| false);
+                    return Ok(Sleep::Skip);
                 }
             }
         }
         if self.time.is_simulated() {
             if self.has_come_in_simulation() {
-                return self.poll_fully(AT_ONCE);
+                return Ok(Sleep::Poll);
             }
             if timeout.is_none() && !self.poller.has_watches() {
                 return Err(Error::WouldHang);
             }
         }
-        self.poll_fully(timeout)
+        Ok(Sleep::Wait)
     }
 
     /// Returns whether a signal interrupted the wait.
-    #[inline(never)]
+    #[inline(always)]
     fn poll_fully(&mut self, timeout: Option<Duration>) -> Result<bool> {
-        let mut interrupted = false;
-        if timeout != AT_ONCE {
-            let reports = self.poller.wait(timeout)?;
-            interrupted = reports.is_none();
-            if let Some(reports) = reports {
-                self.take_in(reports)?;
-            }
-        }
-        // After a signal, this finds the source that its handler has made ready.
-        if timeout == AT_ONCE || interrupted {
-            self.probe()?;
-        }
+        let interrupted = self.poll_descriptors(timeout)?;
+        self.take_in()?;
         self.finish_full_poll()?;
         Ok(interrupted)
     }
 
     /// Polls the descriptors without waiting. Returns whether any but a timerfd was ready.
-    #[inline]
+    #[inline(always)]
     fn probe(&mut self) -> Result<bool> {
-        // Timers are found by reading the clock, so their descriptors alone need no poll.
-        while self.poller.has_watches() {
-            if let Some(reports) = self.poller.wait(AT_ONCE)? {
-                return self.take_in(reports);
-            }
-        }
-        Ok(false)
+        self.poll_descriptors(AT_ONCE)?;
+        self.take_in()
     }
 
-    /// Checks the descriptors more urgent than `priority`. Returns `false` if only a full poll can.
-    #[inline(never)]
-    fn poll_urgent(&mut self, priority: i64) -> Result<bool> {
-        match self.poller.check_urgent(priority) {
-            Some(reports) => self.take_in(reports).map(|_| true),
-            None => Ok(false),
+    /// Returns whether a signal interrupted the wait.
+    #[inline(always)]
+    fn poll_descriptors(&mut self, asked: Option<Duration>) -> Result<bool> {
+        let mut timeout = asked;
+        // Timers are found by reading the clock, so their descriptors alone need no poll.
+        while (timeout != AT_ONCE || self.poller.has_watches()) && !self.poller.wait(timeout)? {
+            // This finds the source that the signal's handler has made ready.
+            timeout = AT_ONCE;
         }
+        Ok(timeout != asked)
     }
 
     /// Descriptors have been queued; timers come after them, so that a reply beats its timeout.
-    #[inline]
+    #[inline(always)]
     fn finish_full_poll(&mut self) -> Result<()> {
         self.time.tick();
         self.polled_below = None;
         if self.has_chores() {
             self.do_chores()?;
         }
+        if self.timers.any_clock_is_open() {
+            self.find_due_timers()?;
+        }
+        self.feed_watchdog();
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn find_due_timers(&mut self) -> Result<()> {
         self.release_held_timers();
         while self.expire_timers().is_err() {
             // The rest can wait if no timer could come before what is ready.
@@ -144,7 +176,6 @@ impl Inner {
             }
             self.probe()?;
         }
-        self.feed_watchdog();
         Ok(())
     }
 
@@ -165,11 +196,20 @@ impl Inner {
     }
 
     /// Queues the sources that the kernel reported. Returns whether any was not a timerfd.
-    #[inline]
-    fn take_in(&mut self, reports: Reports) -> Result<bool> {
+    #[inline(always)]
+    fn take_in(&mut self) -> Result<bool> {
+        if self.poller.has_reports() {
+            self.take_in_reports()
+        } else {
+            Ok(false)
+        }
+    }
+
+    #[inline(never)]
+    fn take_in_reports(&mut self) -> Result<bool> {
         let (mut any, mut haunted, mut result) = (false, false, Ok(()));
         // An edge is reported only once, so an error must not skip the rest.
-        for (target, stamp, events) in reports.iter() {
+        while let Some((target, stamp, events)) = self.poller.next_report() {
             any |= !matches!(target, Target::Clock(_));
             match target {
                 Target::Source(index) => haunted |= !self.watch_is_ready(index, stamp, events),
@@ -179,7 +219,6 @@ impl Inner {
                 Target::Children => result = result.and(self.read_sigchld()),
             }
         }
-        self.poller.recycle(reports);
         self.stirred |= any;
         if haunted {
             self.poller.rebuild()?;
@@ -188,7 +227,7 @@ impl Inner {
     }
 
     /// Returns `false` for an entry that was closed before it could be deleted.
-    #[inline]
+    #[inline(always)]
     fn watch_is_ready(&mut self, index: u32, stamp: u32, events: Events) -> bool {
         let Some(slot) = self.table.at(index) else {
             return false;

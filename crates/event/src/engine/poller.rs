@@ -75,22 +75,6 @@ pub(super) struct Entry {
 
 pub(super) type Entries = NumberMap<RawFd, Entry>;
 
-/// What one poll found, in the kernel's order.
-pub(super) struct Reports(Vec<epoll::Event>);
-
-impl Reports {
-    #[inline]
-    pub(super) fn iter(&self) -> impl Iterator<Item = (Target, u32, Events)> {
-        self.0.iter().map(|&epoll::Event { flags, data, .. }| {
-            (
-                Target::decode(data.u64() as u32),
-                (data.u64() >> 32) as u32,
-                Events::from_bits_retain(flags.bits()),
-            )
-        })
-    }
-}
-
 #[derive(Default)]
 pub(crate) struct Poller {
     /// `None` only until a failed rebuild has been retried.
@@ -102,7 +86,9 @@ pub(crate) struct Poller {
     priorities: BTreeMap<i64, u32>,
     most_urgent: Option<i64>,
     urgent: UrgentSets,
-    buffer: Vec<epoll::Event>,
+    /// What the last poll found, in the kernel's order, and how much of it has been taken.
+    reports: Vec<epoll::Event>,
+    taken: usize,
     last_stamp: u32,
 }
 
@@ -134,7 +120,6 @@ fn explain(fd: RawFd) -> impl Fn(Errno) -> Error {
 
 impl Poller {
     /// The set, made from the record if there is none.
-    #[inline]
     pub(super) fn open(&mut self) -> Result<BorrowedFd<'_>> {
         let set = match self.set.take() {
             Some(set) => set,
@@ -268,7 +253,7 @@ impl Poller {
         }
         if self.entries.capacity() > 4096 && self.entries.len() < self.entries.capacity() / 8 {
             self.entries.shrink_to(self.entries.len() * 2);
-            self.buffer = Vec::new();
+            self.reports.shrink_to_fit();
         }
     }
 
@@ -310,44 +295,56 @@ impl Poller {
     }
 
     /// Room for every entry: a poll that left some out could break priority order.
-    #[inline]
-    fn take_buffer(&mut self) -> Vec<epoll::Event> {
-        let mut buffer = std::mem::take(&mut self.buffer);
-        buffer.clear();
-        buffer.reserve(self.entries.len() + 1);
-        buffer
+    #[inline(always)]
+    fn clear_reports(&mut self) {
+        self.reports.clear();
+        self.reports.reserve(self.entries.len() + 1);
+        self.taken = 0;
     }
 
-    /// `None` if a signal interrupted it.
-    #[inline]
-    pub(super) fn wait(&mut self, timeout: Option<Duration>) -> Result<Option<Reports>> {
-        let mut buffer = self.take_buffer();
-        match epoll_wait(self.open()?, &mut buffer, timeout) {
-            Ok(()) => {
-                self.urgent.note_full_poll(buffer.len());
-                Ok(Some(Reports(buffer)))
-            }
-            Err(Errno::INTR) => {
-                self.buffer = buffer;
-                Ok(None)
-            }
-            Err(errno) => Err(Error::os("epoll_wait")(errno)),
+    /// Returns `false` if a signal interrupted it.
+    #[inline(always)]
+    pub(super) fn wait(&mut self, timeout: Option<Duration>) -> Result<bool> {
+        self.clear_reports();
+        let set = match &self.set {
+            Some(set) => set,
+            None => self.set.insert(self.build()?),
+        };
+        match epoll_wait(set.as_fd(), &mut self.reports, timeout) {
+            Ok(()) => self.urgent.note_full_poll(self.reports.len()),
+            Err(Errno::INTR) => return Ok(false),
+            Err(errno) => return Err(Error::os("epoll_wait")(errno)),
         }
+        Ok(true)
     }
 
-    /// Polls only the entries more urgent than `priority`, or returns `None` if that cannot be done.
-    #[inline]
-    pub(super) fn check_urgent(&mut self, priority: i64) -> Option<Reports> {
-        let mut buffer = self.take_buffer();
-        if self.urgent.check(priority, &self.entries, &mut buffer) {
-            return Some(Reports(buffer));
+    /// Polls only the entries more urgent than `priority`. Returns `false` if that cannot be done.
+    #[inline(always)]
+    pub(super) fn check_urgent(&mut self, priority: i64) -> bool {
+        self.clear_reports();
+        let checked = self
+            .urgent
+            .check(priority, &self.entries, &mut self.reports);
+        if !checked {
+            self.reports.clear();
         }
-        self.buffer = buffer;
-        None
+        checked
     }
 
-    #[inline]
-    pub(super) fn recycle(&mut self, reports: Reports) {
-        self.buffer = reports.0;
+    #[inline(always)]
+    pub(super) fn has_reports(&self) -> bool {
+        self.taken < self.reports.len()
+    }
+
+    /// Whom the next report is for, the stamp of its registration, and what happened.
+    #[inline(always)]
+    pub(super) fn next_report(&mut self) -> Option<(Target, u32, Events)> {
+        let &epoll::Event { flags, data, .. } = self.reports.get(self.taken)?;
+        self.taken += 1;
+        Some((
+            Target::decode(data.u64() as u32),
+            (data.u64() >> 32) as u32,
+            Events::from_bits_retain(flags.bits()),
+        ))
     }
 }

@@ -21,7 +21,7 @@ pub(crate) struct Slot {
     /// `None` while it runs. Removal takes it out, so the table need never visit a slot to drop it.
     pub(super) callback: ManuallyDrop<Option<Callback>>,
     pub(crate) data: Data,
-    /// Links in whichever list holds the source. An exit source keeps its heap position here.
+    /// Links in whichever list holds the source. A waiting timer or an exit source keeps its place here.
     pub(crate) previous: u32,
     pub(super) next: u32,
     /// Stands for the priority.
@@ -69,26 +69,16 @@ bitflags::bitflags! {
 }
 
 impl Slot {
-    #[inline]
-    pub(super) fn new(
-        serial: u64,
-        kind: SourceKind,
-        data: Data,
-        level: u32,
-        callback: Callback,
-    ) -> Self {
-        Self {
-            serial,
-            callback: ManuallyDrop::new(Some(callback)),
-            data,
-            previous: 0,
-            next: 0,
-            level,
-            kind,
-            clock: ClockId::Monotonic,
-            enabled: Enabled::Off,
-            flags: Flags::empty(),
-        }
+    /// Makes a newly taken slot a source that is off.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, kind: SourceKind, data: Data, level: u32, callback: Callback) {
+        self.callback = ManuallyDrop::new(Some(callback));
+        self.data = data;
+        self.level = level;
+        self.kind = kind;
+        self.clock = ClockId::Monotonic;
+        self.enabled = Enabled::Off;
+        self.flags = Flags::empty();
     }
 
     /// Whether it is neither off nor rate-limited.

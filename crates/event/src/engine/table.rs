@@ -101,9 +101,9 @@ impl Table {
         all.into_iter().map(|(_, index)| self.id(index)).collect()
     }
 
-    /// Stores the slot that `make` builds from its index and serial number.
+    /// Takes a vacant slot, which the caller must fill in but for its serial number.
     #[inline(always)]
-    pub(super) fn insert(&mut self, make: impl FnOnce(u32, u64) -> Slot) -> SourceId {
+    pub(super) fn insert(&mut self) -> (SourceId, &mut Slot) {
         self.last_serial += 1;
         let generation =
             NonZeroU32::new(self.last_serial as u32).unwrap_or_else(|| self.skip_serial());
@@ -121,8 +121,8 @@ impl Table {
         if page.used as usize == PAGE {
             self.roomy.pop();
         }
-        *slot = make(index, self.last_serial);
-        SourceId { index, generation }
+        slot.serial = self.last_serial;
+        (SourceId { index, generation }, slot)
     }
 
     #[cold]
@@ -246,6 +246,11 @@ impl TimerStore for Table {
     #[inline(always)]
     fn timer(&mut self, id: u32) -> &mut Timer {
         self[id].timer()
+    }
+
+    #[inline(always)]
+    fn place(&mut self, id: u32) -> &mut u32 {
+        &mut self[id].previous
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use rustix::io::Errno;
 use sdevent_clock::{Due, NEVER, TimerQueue, Timerfd, Unfinished, Window};
 
-use super::{Data, Driver, Flags, Inner, List, Slot, Target};
+use super::{Data, Driver, Flags, Inner, List, Target};
 use crate::sys::Callback;
 use crate::sys::descriptor::above_stdio;
 use crate::{Accuracy, ClockId, Enabled, Error, Events, Result, SourceId, SourceKind};
@@ -35,6 +35,7 @@ struct OneClock {
 pub(super) struct Timers {
     /// Made at first use, and kept.
     clocks: [Option<Box<OneClock>>; ClockId::ALL.len()],
+    any_open: bool,
     due: Vec<Due>,
     /// Due timers that a check for more urgent ones came across. They wait for
     /// the next full poll, so that descriptors still go before them.
@@ -61,6 +62,11 @@ impl Timers {
             .iter_mut()
             .enumerate()
             .filter_map(|(at, clock)| Some((at, clock.as_mut()?.timerfd.as_mut()?)))
+    }
+
+    #[inline]
+    pub(super) fn any_clock_is_open(&self) -> bool {
+        self.any_open
     }
 
     pub(super) fn fired(&mut self, clock: ClockId) {
@@ -164,6 +170,7 @@ impl Inner {
             // Reading it takes a descriptor, and later there may be none left.
             self.time.boot_offset();
         }
+        self.timers.any_open = true;
         let queue = TimerQueue::new(self.time.read(clock));
         self.timers.clocks[clock as usize] = Some(Box::new(OneClock { queue, timerfd }));
         Ok(())
@@ -181,18 +188,15 @@ impl Inner {
         let level = self.pending.join(priority, true);
         self.awake += usize::from(enabled != Enabled::Off);
         let queue = self.timers.queue(new.clock);
-        self.table.insert(|index, serial| {
-            let mut timer = sdevent_clock::Timer::new(new.time);
-            queue.set_accuracy(index, &mut timer, new.accuracy);
-            if enabled != Enabled::Off {
-                queue.insert(index, &mut timer);
-            }
-            Slot {
-                clock: new.clock,
-                enabled,
-                ..Slot::new(serial, new.kind, Data::Timer(timer), level, callback)
-            }
-        })
+        let (id, slot) = self.table.insert();
+        let mut timer = sdevent_clock::Timer::new(new.time);
+        queue.set_accuracy(id.index, &mut timer, new.accuracy);
+        if enabled != Enabled::Off {
+            slot.previous = queue.insert(id.index, &mut timer);
+        }
+        slot.fill(new.kind, Data::Timer(timer), level, callback);
+        (slot.clock, slot.enabled) = (new.clock, enabled);
+        id
     }
 
     /// [`detach`](Self::detach), for a timer without flags that is not running.
@@ -210,7 +214,7 @@ impl Inner {
     pub(super) fn queue_timer(&mut self, index: u32) {
         let slot = &mut self.table[index];
         if !slot.timer().is_queued() {
-            self.timers.queue(slot.clock).insert(index, slot.timer());
+            slot.previous = self.timers.queue(slot.clock).insert(index, slot.timer());
         }
     }
 

@@ -89,7 +89,7 @@ impl UrgentSets {
 
     /// Fills `buffer` with the ready entries more urgent than `below`. Returns
     /// `false` if it takes a full poll to know them.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(
         &mut self,
         below: i64,

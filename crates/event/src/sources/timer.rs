@@ -8,7 +8,7 @@ use crate::engine::{Call, NewTimer};
 use crate::kind::sealed::Accepts;
 use crate::{
     Accuracy, AnyClock, Builder, Clock, ClockId, Context, Enabled, Error, EventLoop, Handle,
-    Monotonic, Outcome, Result, Source, SourceKind, TimerClock, Timestamp,
+    Monotonic, Outcome, Result, Source, SourceId, SourceKind, TimerClock, Timestamp,
 };
 
 /// A source that waits for a time on clock `C`. See [`EventLoop::after`] and [`EventLoop::at`].
@@ -81,6 +81,13 @@ impl<S: 'static> EventLoop<S> {
         accuracy: Accuracy,
     ) -> Builder<'_, S, Timer<AnyClock>> {
         self.timer(clock, Some(time.as_micros()), accuracy)
+    }
+
+    /// Sets the time of the timer `id`, as [`Handle::set_time`] does. It need not
+    /// wait for the timer's memory, since it does not report a timer that is gone.
+    #[inline(always)]
+    pub fn move_timer(&self, id: SourceId, time: Timestamp<AnyClock>) -> Result<()> {
+        self.core.move_timer(id, time.as_micros())
     }
 
     #[inline]
@@ -192,6 +199,14 @@ impl<C: TimerClock> Handle<Timer<C>> {
     #[doc(alias = "sd_event_source_get_time_clock")]
     pub fn clock(&self) -> Result<ClockId> {
         self.access(|inner, index| Ok(inner.table[index].clock))
+    }
+}
+
+impl<C: TimerClock> Source<Timer<C>> {
+    /// As [`Handle::set_time`], but faster among very many timers: see [`EventLoop::move_timer`].
+    #[inline(always)]
+    pub fn set_time(&self, time: Timestamp<C>) -> Result<()> {
+        self.core.move_timer(self.id(), time.as_micros())
     }
 }
 

@@ -4,16 +4,19 @@
 //! place saves an allocation for each timer, which costs as much as all the
 //! rest of adding and dropping it.
 
+use std::any::Any;
 use std::marker::PhantomData;
 use std::mem::{MaybeUninit, needs_drop};
+use std::rc::Rc;
 
-use crate::Outcome;
-use crate::engine::Call;
+use crate::engine::{Call, Core};
+use crate::{Outcome, SourceId};
 
 type Word = MaybeUninit<*mut ()>;
 
 struct Methods {
-    call: unsafe fn(&mut Word, Call<'_>) -> Outcome,
+    /// It takes a [`Call`] field by field, so that each travels in a register.
+    call: unsafe fn(&mut Word, &mut dyn Any, &Rc<Core>, u64, u64) -> Outcome,
     drop: Option<unsafe fn(&mut Word)>,
 }
 
@@ -57,10 +60,18 @@ impl Callback {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn call(&mut self, call: Call<'_>) -> Outcome {
         // SAFETY: the type's invariant.
-        unsafe { (self.methods.call)(&mut self.word, call) }
+        unsafe {
+            (self.methods.call)(
+                &mut self.word,
+                call.state,
+                call.core,
+                call.id.to_bits(),
+                call.word,
+            )
+        }
     }
 }
 
@@ -80,10 +91,21 @@ const fn fits<F>() -> bool {
 
 /// # Safety
 /// `word` holds a live `F`.
-unsafe fn call_as<F: FnMut(Call<'_>) -> Outcome>(word: &mut Word, call: Call<'_>) -> Outcome {
+unsafe fn call_as<F: FnMut(Call<'_>) -> Outcome>(
+    word: &mut Word,
+    state: &mut dyn Any,
+    core: &Rc<Core>,
+    id: u64,
+    event: u64,
+) -> Outcome {
     // SAFETY: the caller's promise; the reference is as exclusive as `word`.
     let closure = unsafe { &mut *word.as_mut_ptr().cast::<F>() };
-    closure(call)
+    closure(Call {
+        state,
+        core,
+        id: SourceId::from_bits(id),
+        word: event,
+    })
 }
 
 /// # Safety

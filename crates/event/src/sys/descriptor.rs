@@ -45,7 +45,7 @@ pub(crate) fn epoll_control(
 }
 
 /// Replaces `events` with as many as fit in its capacity.
-#[inline]
+#[inline(always)]
 pub(crate) fn epoll_wait(
     set: BorrowedFd<'_>,
     events: &mut Vec<epoll::Event>,
