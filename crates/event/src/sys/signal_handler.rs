@@ -95,7 +95,7 @@ impl Slot {
         if self.previous.load(SeqCst).is_null() {
             self.previous.store(Box::into_raw(Box::new(action)), SeqCst);
         }
-        action.sa_sigaction = on_signal as *const () as libc::sighandler_t;
+        action.sa_sigaction = handler_address();
         action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
         // SAFETY: `previous` is a leaked box that only the C library touches, and
         // it is filled in before the handler, which is async-signal-safe, can run.
@@ -105,10 +105,22 @@ impl Slot {
         }
     }
 
-    fn restore(&self, signal: c_int) {
-        // SAFETY: `previous` is a disposition that the kernel gave us.
-        unsafe { libc::sigaction(signal, self.previous.load(SeqCst), null_mut()) };
+    /// Returns `false`, and does nothing, if the program has set another disposition since.
+    fn restore(&self, signal: c_int) -> bool {
+        // SAFETY: all zeros is a valid `sigaction`, and `previous` is one that the kernel gave us.
+        unsafe {
+            let mut current: libc::sigaction = zeroed();
+            libc::sigaction(signal, null(), &mut current);
+            current.sa_sigaction == handler_address()
+                && libc::sigaction(signal, self.previous.load(SeqCst), null_mut()) == 0
+        }
     }
+}
+
+fn handler_address() -> libc::sighandler_t {
+    // Taken in one place, since a function may have several addresses.
+    static HANDLER: extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void) = on_signal;
+    HANDLER as libc::sighandler_t
 }
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
@@ -151,8 +163,7 @@ extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_voi
         listener.writers.fetch_sub(1, SeqCst);
     }
     // A forked child has no loop to tell, so the signal must act as it would have without us.
-    if inherited && !heard {
-        slot.restore(signal);
+    if inherited && !heard && slot.restore(signal) {
         // SAFETY: `raise` is async-signal-safe.
         unsafe { libc::raise(signal) };
     }
