@@ -73,3 +73,31 @@ fn now_stands_still_until_the_next_tick() {
     time.tick();
     assert!(time.now(ClockId::Boottime) > first);
 }
+
+#[test]
+fn timestamps_add_subtract_compare_and_print() {
+    let (start, step) = (
+        Timestamp::<Realtime>::from_micros(3 * SECOND + 40),
+        Duration::from_micros(2),
+    );
+    let mut later = start;
+    later += step;
+    assert_eq!((later - start, start - later), (step, Duration::ZERO));
+    assert_eq!(
+        (later - step, start.checked_add(step)),
+        (start, Some(later))
+    );
+    assert!(start < later && start != later);
+    assert_eq!(start.alarm().as_micros(), start.as_micros());
+    assert_eq!(
+        format!("{:?}", [start, Timestamp::NEVER]),
+        "[3.000040s, never]"
+    );
+}
+
+#[test]
+fn an_accuracy_is_rounded_down_and_saturates() {
+    let within = |slack| Accuracy::within(slack).as_duration();
+    assert_eq!(within(Duration::from_nanos(2999)), Duration::from_micros(2));
+    assert_eq!(within(Duration::MAX), Duration::from_micros(u64::MAX));
+}

@@ -68,3 +68,18 @@ fn memory_returns_after_mass_removal_but_not_after_a_small_drain() {
     assert!(capacity_after_draining(100_000) <= 4096);
     assert_eq!(capacity_after_draining(4096), 4096);
 }
+
+#[test]
+fn draining_reallocates_only_now_and_then() {
+    let mut heap = Heap::new();
+    (0..1 << 16).for_each(|key| heap.push(key, (), |_, _| ()));
+    let mut changes = Vec::new();
+    while !heap.is_empty() {
+        let before = heap.capacity();
+        heap.pop(|_, _| ());
+        if heap.capacity() != before {
+            changes.push((heap.len(), heap.capacity()));
+        }
+    }
+    assert_eq!(changes, [(8191, 16_382), (2046, 4092)]);
+}

@@ -9,6 +9,7 @@ mod support;
 
 mod allocation;
 mod bad_input;
+mod batches;
 mod dispatch;
 mod embedding;
 mod failures;

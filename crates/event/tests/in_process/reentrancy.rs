@@ -13,6 +13,9 @@ use sdevent::{
 use crate::support::*;
 use crate::{OnDrop, advance, simulated};
 
+/// What [`Meddler::on_drop`] makes.
+type Guard = Box<dyn Fn() -> Outcome>;
+
 /// Does all that a callback may do, to its own source and to another.
 #[derive(Clone)]
 struct Meddler {
@@ -57,13 +60,13 @@ impl Meddler {
     }
 
     /// A handler that does nothing but meddle when it is dropped.
-    fn on_drop(&self) -> impl Fn() -> Outcome + use<> {
+    fn on_drop(&self) -> Guard {
         let meddler = self.clone();
         let guard = OnDrop(move || meddler.meddle().unwrap());
-        move || {
+        Box::new(move || {
             let _owned = &guard;
             Ok(())
-        }
+        })
     }
 }
 
@@ -171,7 +174,7 @@ fn from_a_handlers_destructor() -> Outcome {
 
 #[test]
 fn from_the_destructor_of_whatever_a_failed_attach_was_given() -> Outcome {
-    let attempts: [fn(&Loop, Box<dyn Fn() -> Outcome>) -> Option<Error>; 6] = [
+    let attempts: [fn(&Loop, Guard) -> Option<Error>; 6] = [
         |ev, guard| {
             ev.raw_io(-1, Events::IN)
                 .attach(move |_, _, _| guard())
@@ -206,13 +209,14 @@ fn from_the_destructor_of_whatever_a_failed_attach_was_given() -> Outcome {
         },
     ];
     attempts.into_iter().try_for_each(|attempt| {
-        check(|ev, meddler| Ok(assert!(attempt(ev, Box::new(meddler.on_drop())).is_some())))
+        check(|ev, meddler| Ok(assert!(attempt(ev, meddler.on_drop()).is_some())))
     })
 }
 
 #[test]
 fn from_the_destructor_of_a_replaced_callback() -> Outcome {
-    let replacements: [fn(&Loop, &Source, Box<dyn Fn() -> Outcome>) -> sdevent::Result<()>; 4] = [
+    type Replace = fn(&Loop, &Source, Guard) -> sdevent::Result<()>;
+    let replacements: [Replace; 4] = [
         |ev, source, guard| {
             ev.set_prepare(source, move |_, _| guard())
                 .and(source.clear_prepare())
@@ -231,13 +235,7 @@ fn from_the_destructor_of_a_replaced_callback() -> Outcome {
         },
     ];
     replacements.into_iter().try_for_each(|replace| {
-        check(|ev, meddler| {
-            Ok(replace(
-                ev,
-                &defer(ev, 'x', 0).erase(),
-                Box::new(meddler.on_drop()),
-            )?)
-        })
+        check(|ev, meddler| Ok(replace(ev, &defer(ev, 'x', 0).erase(), meddler.on_drop())?))
     })
 }
 

@@ -138,7 +138,7 @@ fn a_real_clock_change_source_starts_quiet() -> Outcome {
     Ok(())
 }
 
-fn pings(manager: &UnixDatagram) -> usize {
+pub(crate) fn pings(manager: &UnixDatagram) -> usize {
     let buffer = &mut [0; 32];
     let is_ping = |_: &u32| {
         manager
@@ -148,7 +148,7 @@ fn pings(manager: &UnixDatagram) -> usize {
     (0..).take_while(is_ping).count()
 }
 
-fn watchdog(ev: &Loop, timeout: Duration) -> Outcome<(UnixDatagram, tempfile::TempDir)> {
+pub(crate) fn watchdog(ev: &Loop, timeout: Duration) -> Outcome<(UnixDatagram, tempfile::TempDir)> {
     let folder = tempfile::tempdir()?;
     let manager = UnixDatagram::bind(folder.path().join("notify"))?;
     manager.set_nonblocking(true)?;

@@ -1,0 +1,162 @@
+//! Descriptors that run out, or whose numbers are used again.
+
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sdevent::{Accuracy, Delivery, Events, InotifyMask, Outcome, Signal, Waker};
+
+use crate::isolation::*;
+use crate::support::*;
+
+/// Takes every descriptor that is left.
+fn exhaust() -> Outcome<Vec<File>> {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: Some(64),
+            ..limit
+        },
+    )?;
+    Ok(std::iter::from_fn(|| File::open("/dev/null").ok()).collect())
+}
+
+fn number(fd: impl AsFd) -> i32 {
+    fd.as_fd().as_raw_fd()
+}
+
+#[test]
+fn without_descriptors_calls_fail_by_cause_and_a_retry_works() {
+    isolated(|| {
+        let ev = Loop::new()?;
+        let signal = |delivery| {
+            ev.signal(Signal::USR1)
+                .delivery(delivery)
+                .attach(|_, _, _| Ok(()))
+                .map(drop)
+        };
+        let calls: [&dyn Fn() -> sdevent::Result<()>; 10] = [
+            &|| Loop::new().map(drop),
+            &|| ev.fd().map(drop),
+            &|| Waker::new().map(drop),
+            &|| ev.after(SECOND, Accuracy::EXACT).attach(say('x')).map(drop),
+            &|| ev.defer().ratelimit(SECOND, 1).attach(say('x')).map(drop),
+            &|| ev.clock_change().attach(say('x')).map(drop),
+            &|| {
+                ev.inotify("/", InotifyMask::DELETE_SELF)
+                    .attach(|_, _, _| Ok(()))
+                    .map(drop)
+            },
+            &|| {
+                ev.spawn(&mut Command::new("true"))
+                    .kill_on_drop(true)
+                    .attach(|_, _, _| Ok(()))
+                    .map(drop)
+            },
+            &|| signal(Delivery::Auto),
+            &|| signal(Delivery::Block),
+        ];
+        for call in calls {
+            let hoard = exhaust()?;
+            let error = call().unwrap_err();
+            assert_eq!(error.errno(), libc::EMFILE, "{error}");
+            assert!(ev.snapshot()?.sources.is_empty());
+            drop(hoard);
+            call()?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn without_descriptors_priorities_stay_strict_and_limits_end() {
+    isolated(|| {
+        let (ev, flag) = (Loop::new()?, Flag::lowered());
+        let urgent = reader(&ev, 'u', -1, &flag);
+        let limited = ev.defer().priority(1).enabled(sdevent::Enabled::On);
+        let _limited = limited.ratelimit(SECOND / 200, 1).attach(say('l'))?;
+        let _batch = ['.'; 200].map(|name| defer(&ev, name, 0));
+        let _hoard = exhaust()?;
+        for _ in 0..200 {
+            flag.raise();
+            assert_eq!(steps(&ev, 2), "u.");
+        }
+        drop(urgent);
+        Ok(assert_eq!(wait_for(&ev, 3), "lll"))
+    });
+}
+
+#[test]
+fn a_dropped_loop_leaves_no_descriptor_open() {
+    isolated(|| {
+        let before = exhaust()?.len();
+        let ev = Loop::new()?;
+        ev.fd()?;
+        ev.set_signal_exit(true)?;
+        ev.inotify("/", InotifyMask::DELETE_SELF)
+            .attach(|_, _, _| Ok(()))?
+            .float();
+        let _kept = (
+            timer(&ev, 'x', 0, SECOND),
+            reader(&ev, 'x', -1, &Flag::lowered()),
+        );
+        let _batch = ['.'; 100].map(|name| defer(&ev, name, 0));
+        steps(&ev, 90);
+        drop(ev);
+        // Handles keep the host's descriptor, since it may be lent out through them.
+        drop((_kept, _batch));
+        Ok(assert_eq!(exhaust()?.len(), before))
+    });
+}
+
+#[test]
+fn dropping_a_source_spares_the_one_that_has_its_number_now() {
+    isolated(|| {
+        let (ev, old) = (Loop::new()?, Flag::lowered());
+        let reused = number(&old);
+        let stale = ev.raw_io(reused, Events::IN).attach(say('x'))?;
+        drop(old);
+        let new = Flag::raised();
+        let _heir = reader(&ev, 'r', 0, &new);
+        drop(stale);
+        Ok(assert_eq!((number(&new), drain(&ev)), (reused, "r".into())))
+    });
+}
+
+#[test]
+fn a_descriptor_closed_while_a_duplicate_lives_neither_runs_nor_spins() {
+    isolated(|| {
+        let (ev, flag, other) = (Loop::new()?, Flag::raised(), Flag::lowered());
+        let (host, duplicate) = (ev.fd()?, flag.as_fd().try_clone_to_owned()?);
+        let source = ev.raw_io(number(&duplicate), Events::IN).attach(say('x'))?;
+        let _other = reader(&ev, 'r', 0, &other);
+        drop((duplicate, source));
+        assert!(drain(&ev).is_empty() && !is_readable(host, Duration::ZERO));
+        other.raise();
+        Ok(assert!(
+            is_readable(host, Duration::ZERO) && drain(&ev) == "r"
+        ))
+    });
+}
+
+#[test]
+fn a_successor_with_the_same_number_can_be_watched_afresh() {
+    isolated(|| {
+        let ev = Loop::new()?;
+        let first = Flag::raised().as_fd().try_clone_to_owned()?;
+        let _source = ev
+            .io(first, Events::IN)
+            .attach(|log, cx, (fd, _): (&mut OwnedFd, _)| {
+                log.push('r');
+                if log.len() == 2 {
+                    return Ok(cx.source().remove());
+                }
+                rustix::io::dup2(Flag::raised(), fd)?;
+                Ok(cx.source().rewatch(fd)?)
+            })?;
+        Ok(assert_eq!(drain(&ev), "rr"))
+    });
+}
