@@ -84,7 +84,7 @@ impl<C> Timetable<C> {
             .insert(serial, deadline, Phase::Waiting, Some(callback));
         let timer = &mut self.table[slot].timer;
         self.queue.set_accuracy(slot, timer, accuracy);
-        self.queue.insert(slot, timer);
+        self.table[slot].place = self.queue.insert(slot, timer);
         self.wake_in_time(deadline, accuracy);
         serial
     }
@@ -208,7 +208,7 @@ impl<C> Timetable<C> {
             self.queue.remove(slot, &mut self.table);
             let timer = &mut self.table[slot].timer;
             self.queue.set_time(timer, deadline);
-            self.queue.insert(slot, timer);
+            self.table[slot].place = self.queue.insert(slot, timer);
         }
         let entry = &mut self.table[slot];
         entry.phase = Phase::Waiting;
@@ -241,7 +241,7 @@ impl<C> Timetable<C> {
             self.queue
                 .set_accuracy(slot, timer, queue.accuracy(old_slot, &old.timer));
             if old.timer.is_queued() {
-                self.queue.insert(slot, timer);
+                self.table[slot].place = self.queue.insert(slot, timer);
             }
         }
     }
