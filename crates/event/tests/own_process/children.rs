@@ -66,17 +66,37 @@ fn the_handler_sees_a_zombie_which_is_then_reaped() {
 fn a_child_can_be_talked_to_and_signalled() {
     isolated(|| {
         let ev = Statuses::new()?;
+        let (mut output, writer) = std::io::pipe()?;
         let child = ev
-            .spawn(&mut cat())
+            .spawn(cat().stdout(writer))
             .once(|seen, _, info| Ok(seen.push(info.status())))?;
         let (mut input, mut echo) = (child.take_stdin()?.unwrap(), [0; 2]);
         input.write_all(b"hi")?;
-        child.take_stdout()?.unwrap().read_exact(&mut echo)?;
+        output.read_exact(&mut echo)?;
         child.kill(Signal::TERM)?;
         Ok(assert_eq!(
             (&echo, next(&ev)),
             (b"hi", ChildStatus::Killed(Signal::TERM))
         ))
+    });
+}
+
+#[test]
+fn a_childs_pipes_cannot_stall_the_loop() {
+    isolated(|| {
+        let ev = Loop::new()?;
+        let mut command = shell("exec sleep 600");
+        command.stdin(Stdio::piped());
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let child = ev.spawn(&mut command).kill_on_drop(true);
+        let child = child.attach(|_, _, _| Ok(()))?;
+        let results = [
+            child.take_stdin()?.unwrap().write_all(&vec![0; 4 << 20]),
+            child.take_stdout()?.unwrap().read_exact(&mut [0]),
+            child.take_stderr()?.unwrap().read_exact(&mut [0]),
+        ];
+        let kinds = results.map(|result| result.unwrap_err().kind());
+        Ok(assert_eq!(kinds, [std::io::ErrorKind::WouldBlock; 3]))
     });
 }
 
@@ -87,6 +107,7 @@ fn a_spawned_child_has_no_signal_blocked() {
         let child = ev
             .spawn(cat().arg("/proc/self/status"))
             .attach(|_, _, _| Ok(()))?;
+        await_zombie(child.pid()?);
         let status = std::io::read_to_string(child.take_stdout()?.unwrap())?;
         Ok(assert_eq!(signal_set(&status, "SigBlk"), 0))
     });

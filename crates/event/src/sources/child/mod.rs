@@ -258,32 +258,32 @@ impl Handle<Child> {
     }
 
     /// Takes the pipe to the standard input of a [spawned](EventLoop::spawn) process.
+    ///
+    /// Like the other two it is non-blocking, ready for [`io`](EventLoop::io). To
+    /// join two children, or for a thread to block on, use [`std::io::pipe`].
     pub fn take_stdin(&self) -> Result<Option<ChildStdin>> {
-        Ok(self
-            .detail::<Process>()?
-            .spawned
-            .borrow_mut()
-            .as_mut()
-            .and_then(|child| child.stdin.take()))
+        self.take_pipe(|child| child.stdin.take())
     }
 
-    /// Takes the pipe from its standard output.
+    /// Takes the non-blocking pipe from its standard output.
     pub fn take_stdout(&self) -> Result<Option<ChildStdout>> {
-        Ok(self
-            .detail::<Process>()?
-            .spawned
-            .borrow_mut()
-            .as_mut()
-            .and_then(|child| child.stdout.take()))
+        self.take_pipe(|child| child.stdout.take())
     }
 
-    /// Takes the pipe from its standard error.
+    /// Takes the non-blocking pipe from its standard error.
     pub fn take_stderr(&self) -> Result<Option<ChildStderr>> {
-        Ok(self
-            .detail::<Process>()?
-            .spawned
-            .borrow_mut()
-            .as_mut()
-            .and_then(|child| child.stderr.take()))
+        self.take_pipe(|child| child.stderr.take())
+    }
+
+    fn take_pipe<P: AsFd>(
+        &self,
+        take: impl FnOnce(&mut std::process::Child) -> Option<P>,
+    ) -> Result<Option<P>> {
+        let process = self.detail::<Process>()?;
+        let pipe = process.spawned.borrow_mut().as_mut().and_then(take);
+        if let Some(pipe) = &pipe {
+            rustix::io::ioctl_fionbio(pipe, true).map_err(Error::os("ioctl"))?;
+        }
+        Ok(pipe)
     }
 }
