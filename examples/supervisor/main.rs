@@ -11,7 +11,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use sdevent::kind::{Child, Defer};
-use sdevent::{Accuracy, Enabled, EventLoop, Exit, OnError, Outcome, Signal, Source};
+use sdevent::{
+    Accuracy, Enabled, Error, EventLoop, Exit, OnError, Outcome, Priority, Signal, Source,
+};
 
 const START_WINDOW: Duration = Duration::from_secs(30);
 const STARTS_PER_WINDOW: u32 = 3;
@@ -32,7 +34,9 @@ fn main() -> Outcome<Exit> {
 
     let ev = EventLoop::<Supervisor>::new()?;
     for signal in [Signal::INT, Signal::TERM] {
+        // Ctrl-C reaches the command too, which must not be restarted first.
         ev.signal(signal)
+            .priority(Priority::IMPORTANT)
             .attach(|supervisor, cx, _| supervisor.stop(cx))?
             .float();
     }
@@ -75,7 +79,11 @@ impl Supervisor {
         let Some(child) = self.child.as_ref().map(Source::handle) else {
             return Ok(ev.exit(0)?);
         };
-        child.kill(Signal::TERM)?;
+        match child.kill(Signal::TERM) {
+            // Its handler is about to run.
+            Err(Error::ChildGone(_)) => return Ok(()),
+            sent => sent?,
+        }
         ev.after(GRACE, Accuracy::DEFAULT)
             .once(move |_, _, _| Ok(child.kill(Signal::KILL)?))?;
         Ok(())

@@ -1,7 +1,7 @@
 //! The supervisor as a process. Its limits are tested on simulated time, beside its source.
 
 use anyhow::Result;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use sdevent_examples::{Running, example};
 
 #[test]
@@ -16,6 +16,18 @@ fn it_restarts_a_killed_command_and_passes_sigterm_on() -> Result<()> {
     assert_eq!(
         supervisor.succeed()?,
         [format!("process {second} killed by SIGTERM")]
+    );
+    Ok(())
+}
+
+#[test]
+fn a_signal_to_the_whole_group_ends_both_without_a_restart() -> Result<()> {
+    let supervisor = Running::start(example("supervisor")?.args(["sleep", "600"]))?;
+    let child = supervisor.expect("start 1: process ")?;
+    kill_process_group(supervisor.pid(), Signal::TERM)?;
+    assert_eq!(
+        supervisor.succeed()?,
+        [format!("process {child} killed by SIGTERM")]
     );
     Ok(())
 }
