@@ -18,7 +18,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     let from_packages = format!("sdevent = \"{VERSION}\"\n[patch.crates-io]\n{patches}");
     run_readme_example(sh, &outside.join("from-packages"), &from_packages)?;
 
-    let url = commit_working_tree(sh, &outside.join("sdevent.git"))?;
+    let url = commit_working_tree(sh)?;
     let from_git = format!("sdevent = {{ git = {url:?} }}");
     run_readme_example(sh, &outside.join("from-git"), &from_git)
 }
@@ -56,7 +56,10 @@ fn unpack_packages(sh: &Shell, folder: &Path) -> Result<String> {
 }
 
 /// Makes a repository of the files as they are now, committed or not, and returns its URL.
-fn commit_working_tree(sh: &Shell, repository: &Path) -> Result<String> {
+fn commit_working_tree(sh: &Shell) -> Result<String> {
+    // Cargo keeps a clone for each URL, so it is always the same one.
+    let repository = project::target_dir().join("snapshot.git");
+    sh.remove_path(&repository)?;
     cmd!(sh, "git init --quiet --bare {repository}").run()?;
     let git = || cmd!(sh, "git --git-dir {repository} --work-tree .");
     git().args(["add", "--all"]).run()?;
