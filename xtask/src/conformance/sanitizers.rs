@@ -10,6 +10,9 @@ use crate::project;
 
 const FLAG: &str = "-fsanitize=address";
 
+/// What `cargo test` is given to select the tests that build C programs.
+const C_TESTS: [[&str; 2]; 2] = [["--package", "sdevent-tests"], ["--test", "porting"]];
+
 /// Stable Rust cannot instrument the library's own loads and stores. Overwriting freed memory makes a use
 /// after free in there misbehave all the same.
 const OPTIONS: &str = "detect_leaks=1:max_free_fill_size=65536";
@@ -24,9 +27,12 @@ pub(super) fn find_nothing(ours: &Installation) -> Result<()> {
         "a deliberate leak went unnoticed\n{report}"
     );
 
-    let mut tests = Command::new(env!("CARGO"));
-    tests.args(["test", "--package", "sdevent-tests"]);
-    tests.env("SDEVENT_TEST_CFLAGS", FLAG);
-    tests.env("ASAN_OPTIONS", OPTIONS);
-    stdout_of(tests.current_dir(project::root())).map(drop)
+    for selection in C_TESTS {
+        let mut tests = Command::new(env!("CARGO"));
+        tests.arg("test").args(selection);
+        tests.env("SDEVENT_TEST_CFLAGS", FLAG);
+        tests.env("ASAN_OPTIONS", OPTIONS);
+        stdout_of(tests.current_dir(project::root()))?;
+    }
+    Ok(())
 }
