@@ -132,6 +132,24 @@ SCENARIO(posts_are_marked_before_and_after_even_a_failing_handler) {
     drain();
 }
 
+SCENARIO(an_exit_handler_marks_posts_too) {
+    Source *post = add_post("post", 0);
+    add_exit("exit", 1);
+    MUST(sd_event_exit(loop, 0));
+    step(1);
+    show_source(post);
+}
+
+static void add_post_when_destroyed(void *userdata) {
+    (void) userdata;
+    add_post("post", 1);
+}
+
+SCENARIO(a_post_added_as_the_running_source_is_destroyed_runs_for_it) {
+    MUST(sd_event_source_set_destroy_callback(with_action(add_defer("defer", 0), drop), add_post_when_destroyed));
+    drain();
+}
+
 SCENARIO(a_oneshot_post_runs_once) {
     turn(add_post("post", 0), SD_EVENT_ONESHOT);
     add_three_defers();

@@ -43,7 +43,7 @@ impl Core {
             Data::Timer(timer) => timer.time(),
             Data::Watch(watch) => watch.word(),
         };
-        let marks_posts = !matches!(slot.kind, SourceKind::Post | SourceKind::Exit);
+        let marks_posts = slot.kind != SourceKind::Post;
         let mut callback = slot.callback.take().expect("handlers do not nest");
         if slot.enabled == Enabled::Oneshot {
             inner.turn_off(index);
@@ -70,7 +70,13 @@ impl Core {
 
         let orphan = self.put_back(id, callback, marks_posts);
         self.conclude(id, ending);
-        drop(orphan);
+        if let Some(orphan) = orphan {
+            // Its destructor counts as part of the handler, and may add a post.
+            drop(orphan);
+            if marks_posts && let Ok(mut inner) = self.edit() {
+                inner.mark_posts();
+            }
+        }
     }
 
     #[cold]
@@ -99,13 +105,13 @@ impl Core {
     fn put_back(&self, id: SourceId, callback: Callback, marks_posts: bool) -> Option<Callback> {
         let mut inner = self.inner.borrow_mut();
         inner.running = None;
+        if inner.table.get(id).is_none() {
+            return Some(callback);
+        }
         let forked = self.is_forked();
         // Posts go ahead of a defer that runs again.
         if marks_posts && !forked {
             inner.mark_posts();
-        }
-        if inner.table.get(id).is_none() {
-            return Some(callback);
         }
         let slot = &mut inner.table[id.index];
         let empty = slot.callback.replace(callback);
