@@ -107,6 +107,13 @@ SCENARIO(without_a_callback_the_wait_that_ends_a_limit_reports_work) {
     SHOW(sd_event_run(loop, NEVER));
 }
 
+SCENARIO(a_timer_that_came_due_while_limited_runs_in_the_iteration_that_releases_it) {
+    Source *timer = turn(add_timer("timer", 0, 0), SD_EVENT_ON);
+    exhaust(timer, SHORT);
+    MUST(sd_event_source_set_time(timer, 1));
+    SHOW(sd_event_run(loop, NEVER));
+}
+
 SCENARIO(a_new_limit_or_leaving_releases_at_once_and_forgets_the_window) {
     Source *io = add_busy_socket("io", 0);
     MUST(sd_event_source_set_ratelimit_expire_callback(io, on_expiry));

@@ -147,12 +147,15 @@ impl Core {
     /// Releases the sources whose window has ended. Returns whether an expiry callback ran.
     pub(super) fn release_limited(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
         let now = self.inner().time.now(CLOCK);
-        let mut called = false;
+        let (mut released, mut called) = (false, false);
         loop {
             let mut inner = self.edit()?;
             let Some(index) = inner.limited.first_ended(now) else {
+                // A timer that has just come back, or been set by a callback, may be due.
+                while released && inner.expire_timers().is_err() {}
                 return Ok(called);
             };
+            released = true;
             inner.stirred = true;
             if let Err(error) = inner.leave_ratelimit(index) {
                 inner.give_up(index, error);

@@ -45,6 +45,8 @@ pub(super) struct Actor {
     pub(super) owed: bool,
     /// The moment at which the loop was first seen to have queued it.
     pub(super) queued_at: Option<u64>,
+    /// Its timer was queued as a rate limit ended, and another poll may have followed unobserved.
+    pub(super) queued_at_release: bool,
     /// The equals that have run while it was ready, once for each run.
     pub(super) passed_by: Vec<u64>,
 }
@@ -98,7 +100,7 @@ impl Actor {
     }
 
     pub(super) fn lose_place(&mut self) {
-        self.queued_at = None;
+        (self.queued_at, self.queued_at_release) = (None, false);
         self.passed_by.clear();
     }
 

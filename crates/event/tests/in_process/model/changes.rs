@@ -68,6 +68,7 @@ impl World {
             set_at: 0,
             owed: false,
             queued_at: None,
+            queued_at_release: false,
             passed_by: Vec::new(),
         });
         self.set_timer(ev, place)?;

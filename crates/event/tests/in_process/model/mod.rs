@@ -36,8 +36,8 @@ struct World {
 struct Iteration {
     polled: bool,
     turns: u32,
-    /// A source's rate limit ended, which may be all that an iteration does.
-    released: bool,
+    /// When a source's rate limit first ended, which may be all that an iteration does.
+    released_at: Option<u64>,
 }
 
 impl World {

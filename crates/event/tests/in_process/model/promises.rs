@@ -17,11 +17,15 @@ impl World {
                 assert!(self.now >= limit.window_end, "seed {seed}: released early");
                 (limit.tripped, limit.count) = (false, 0);
                 actor.rejoin(self.moment);
-                self.iteration.released = true;
+                self.iteration.released_at.get_or_insert(self.moment);
             }
             let queued = actor.is_live() && self.resting != Some(place);
-            if queued && actor.source.is_pending().unwrap() {
-                actor.queued_at.get_or_insert(self.moment);
+            if queued && actor.queued_at.is_none() && actor.source.is_pending().unwrap() {
+                actor.queued_at = Some(self.moment);
+                actor.queued_at_release = self
+                    .iteration
+                    .released_at
+                    .is_some_and(|at| actor.set_at >= at);
             }
         }
     }
@@ -43,8 +47,9 @@ impl World {
                 self.seed
             );
             // One that was released after the poll has only the event that it kept.
-            let unseen =
-                self.iteration.released && actor.limit.is_some() && actor.queued_at.is_none();
+            let unseen = self.iteration.released_at.is_some()
+                && actor.limit.is_some()
+                && actor.queued_at.is_none();
             actor.owed = actor.is_ready() && !unseen;
         }
     }
@@ -76,7 +81,7 @@ impl World {
         }
         if self.iteration.turns == 0 {
             self.observe();
-            let cut_short = !dispatched && self.iteration.released;
+            let cut_short = !dispatched && self.iteration.released_at.is_some();
             if !cut_short {
                 self.note_poll();
                 assert!(
@@ -146,5 +151,6 @@ fn jumps_queue(actor: &Actor, other: &Actor) -> bool {
     }
     // A timer that was set later may have missed the moment at which the loop learnt of this one.
     let earlier = (other.deadline, other.born) < (actor.deadline, actor.born);
-    other.flag().is_some() || other.is_timer() && earlier && other.set_at <= actor.set_at
+    other.flag().is_some() && !actor.queued_at_release
+        || other.is_timer() && earlier && other.set_at <= actor.set_at
 }
