@@ -128,6 +128,29 @@ SCENARIO(a_sigchld_source_and_a_child_source_both_fire) {
     drain();
 }
 
+SCENARIO(a_second_sigchld_waits_in_the_kernel_until_the_first_has_run) {
+    Source *sigchld = add_signal("SIGCHLD", 1, SIGCHLD);
+    Source *urgent = turn(add_defer("urgent", 0), SD_EVENT_ON);
+    add_child("child", 2, spawn_sleeper(), WSTOPPED | WEXITED);
+    for (int i = 0; i < 2; i++) {
+        MUST(raise(SIGCHLD));
+        step(1);
+    }
+    drop(urgent);
+    step(1);
+    show_source(sigchld);
+    drain();
+}
+
+SCENARIO(enabling_a_source_for_stops_does_not_make_prepare_poll) {
+    block(SIGCHLD);
+    Source *child = add_child("child", 0, spawn_sleeper(), WSTOPPED | WEXITED);
+    drain();
+    add_fed_socket("io", 1);
+    turn(turn(child, SD_EVENT_OFF), SD_EVENT_ON);
+    SHOW(sd_event_prepare(loop));
+}
+
 SCENARIO(a_childs_exit_does_not_overtake_its_urgent_output) {
     Source *output = add_socket("output", -1);
     pid_t pid = MUST(fork());

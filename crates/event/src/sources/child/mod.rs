@@ -195,7 +195,9 @@ impl Drop for Reaper<'_> {
             if reap {
                 inner.turn_off(index);
             }
-            inner.children.needs_scan |= self.process.missed_sigchld.take();
+            if self.process.missed_sigchld.take() {
+                inner.catch_up_on_child(index);
+            }
             Ok(())
         });
     }

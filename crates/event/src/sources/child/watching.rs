@@ -47,8 +47,7 @@ impl Driver for ChildDriver {
                 .children
                 .scanned
                 .insert(inner.table[index].serial, index);
-            // It may have stopped before now.
-            inner.children.needs_scan = true;
+            inner.catch_up_on_child(index);
         }
         Ok(())
     }
@@ -95,6 +94,8 @@ impl Inner {
             return Err(Error::ChildTaken(process.pid));
         }
         self.children.by_pid.insert(process.pid, index);
+        // As upstream, the next iteration polls whether or not the child has stopped.
+        self.children.needs_scan |= !process.events.pauses().is_empty();
         Ok(())
     }
 
@@ -118,11 +119,24 @@ impl Inner {
         let Some((fd, _)) = &self.children.sigchld else {
             return Ok(());
         };
-        if let Some(info) = fd.take().map_err(Error::os("reading a signalfd"))? {
+        if self.is_signal_queued(Signal::CHLD) {
+            // Like any signal, it stays in the kernel until its source can take it.
+            self.children.note_sigchld();
+        } else if let Some(info) = fd.take().map_err(Error::os("reading a signalfd"))? {
             self.children.note_sigchld();
             self.deliver_signal(info);
         }
         Ok(())
+    }
+
+    /// Looks for a stop or continuation whose `SIGCHLD` came while the source was off or pending.
+    pub(super) fn catch_up_on_child(&mut self, index: u32) {
+        let process = self.table.detail::<Process>(index);
+        let pauses = process.events.pauses();
+        if self.table[index].is_live() && !pauses.is_empty() {
+            let news = wait(process.fd, pauses.bits() | libc::WNOHANG | libc::WNOWAIT);
+            self.children.needs_scan |= matches!(news, Ok(Some(_)));
+        }
     }
 
     /// Returns whether any child has stopped or continued.

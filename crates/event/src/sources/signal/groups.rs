@@ -68,6 +68,12 @@ impl Inner {
             .map(|id| id.index)
     }
 
+    /// Whether the signal's source is waiting to run for an earlier one.
+    pub(crate) fn is_signal_queued(&self, signal: Signal) -> bool {
+        self.signal_source(signal)
+            .is_some_and(|index| self.table[index].flags.contains(Flags::QUEUED))
+    }
+
     fn signal_of(&mut self, index: u32) -> Signal {
         self.table.detail::<Detail>(index).signal
     }
@@ -124,11 +130,11 @@ impl Inner {
         let Some(group) = self.signals.by_level.get(&level) else {
             return Ok(());
         };
-        let mut sources = group
+        if group
             .live
             .iter()
-            .filter_map(|signal| self.signal_source(signal));
-        if sources.any(|index| self.table[index].flags.contains(Flags::QUEUED)) {
+            .any(|signal| self.is_signal_queued(signal))
+        {
             return Ok(());
         }
         if let Some(info) = group.fd.take().map_err(Error::os("reading a signalfd"))? {
