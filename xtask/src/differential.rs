@@ -22,16 +22,15 @@ pub(crate) struct Options {
 
 pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
     let reference = fetch::reference_library(sh)?;
-    let (subject, no_ties) = match options.upstream {
-        Some(library) => (path::absolute(library)?, Some("--no-ties")),
-        None => (project::release_library(sh)?, None),
+    let subject = match options.upstream {
+        Some(library) => path::absolute(library)?,
+        None => project::release_library(sh)?,
     };
     let (programs, seed) = (options.programs.to_string(), options.seed.to_string());
     cmd!(sh, "cargo run --package sdevent-differential -- {subject}")
         .arg("--reference")
         .arg(reference)
         .args(["--programs", &programs, "--seed", &seed])
-        .args(no_ties)
         .run()?;
     Ok(())
 }

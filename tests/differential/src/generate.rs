@@ -28,7 +28,7 @@ pub(crate) fn program(seed: u64) -> Program {
             .collect(),
         tied: seed.is_multiple_of(3),
         timed,
-        limited: timed || rng.u8(..3) == 0,
+        limited: rng.u8(..4) < if timed { 3 } else { 1 },
         prepared: rng.bool(),
         signal_exit: rng.u8(..8) == 0,
         sleeper: pick(&mut rng, &[Sleeper::Loop, Sleeper::Host]),
@@ -105,7 +105,7 @@ impl Generator {
         let slot = self.slot();
         let callback = match self.rng.u8(..10) {
             0..3 if self.prepared => Callback::Prepare,
-            3..6 if self.timed => Callback::Expiry,
+            3..6 if self.timed && self.limited => Callback::Expiry,
             6 => Callback::Destroy,
             _ => Callback::Handler,
         };
@@ -231,12 +231,7 @@ impl Generator {
                 drains: !self.one_in(3),
             },
             Kind::Time => Recipe::Time {
-                clock: self.pick(&[
-                    libc::CLOCK_MONOTONIC,
-                    libc::CLOCK_MONOTONIC,
-                    libc::CLOCK_REALTIME,
-                    libc::CLOCK_BOOTTIME,
-                ]),
+                clock: self.clock(),
                 when: self.when(),
                 accuracy: self.accuracy(),
             },
@@ -284,6 +279,15 @@ impl Generator {
             0,
         ];
         (self.pick(&wanted) | self.pick(&[0, 0, 0, EPOLLET])) as u32
+    }
+
+    fn clock(&mut self) -> i32 {
+        match self.rng.u8(..4) {
+            // Upstream sees a timer on this clock an iteration late if a limit's end makes it due.
+            0 if self.tied || !(self.timed && self.limited) => libc::CLOCK_REALTIME,
+            1 => libc::CLOCK_BOOTTIME,
+            _ => libc::CLOCK_MONOTONIC,
+        }
     }
 
     fn when(&mut self) -> When {

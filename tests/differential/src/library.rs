@@ -130,6 +130,8 @@ functions! { SourceFunctions, "sd_event_source_":
 pub(crate) struct Library {
     pub(crate) event: LoopFunctions,
     pub(crate) source: SourceFunctions,
+    /// Whether it is a libsystemd, which keeps fewer promises.
+    pub(crate) is_upstream: bool,
 }
 
 impl Library {
@@ -143,6 +145,8 @@ impl Library {
         Ok(Box::leak(Box::new(Self {
             event: LoopFunctions::find(library),
             source: SourceFunctions::find(library),
+            // SAFETY: the symbol is never used.
+            is_upstream: unsafe { library.get::<*const ()>(b"sd_booted") }.is_ok(),
         })))
     }
 }

@@ -44,9 +44,6 @@ struct Options {
     /// The seed of the first program. The others count up from it.
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Leave out programs with tied priorities, as when the subject is a libsystemd.
-    #[arg(long)]
-    no_ties: bool,
     /// How many programs run at once. They mostly wait for the kernel, so exceed the cores.
     #[arg(long, default_value = "8")]
     jobs: NonZero<usize>,
@@ -84,7 +81,7 @@ fn main() -> Result<()> {
         let seeds = (0..options.programs).skip(job).step_by(options.jobs.get());
         let seeds = seeds.map(|index| options.seed.wrapping_add(index));
         let programs = seeds.map(|seed| (seed, generate::program(seed)));
-        let programs = programs.filter(|(_, program)| !(options.no_ties && program.tied));
+        let programs = programs.filter(|(_, program)| !(judge.subject.is_upstream && program.tied));
         Isolated::start(|tally| check(&judge, programs, tally).expect("running programs"))
     };
     let jobs = (0..options.jobs.get())

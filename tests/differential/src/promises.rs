@@ -35,6 +35,8 @@ struct Record {
     /// Its last two runs at its present priority, the later first.
     runs: [Option<Moment>; 2],
     priority_since: Moment,
+    /// It was ready but not pending during a batch, when the loop may know more than it says.
+    lagged: bool,
 }
 
 #[derive(Default)]
@@ -72,6 +74,7 @@ impl Referee {
             record.sight = sight;
             record.ready_since = (pending || ready).then(|| record.ready_since.unwrap_or(now));
             record.queued_since = pending.then(|| record.queued_since.unwrap_or(now));
+            record.lagged &= pending || ready;
             if !pending {
                 record.idle_at = Some(now);
             }
@@ -87,9 +90,22 @@ impl Referee {
         };
     }
 
+    /// A source that stays pending through its handler takes its place in the queue afterwards.
+    pub(crate) fn handler_returned(&mut self, slot: Slot) {
+        self.records[slot].queued_since = None;
+    }
+
     pub(crate) fn start_iteration(&mut self) {
+        self.note_lags(self.iteration_start);
         self.iteration_start = self.now;
         self.has_dispatched = false;
+    }
+
+    fn note_lags(&mut self, ready_by: Moment) {
+        for record in &mut self.records {
+            record.lagged |=
+                record.queued_since.is_none() && by(record.ready_since, Some(ready_by));
+        }
     }
 
     /// The sources that have been ready since before this iteration.
@@ -114,6 +130,8 @@ impl Referee {
         }
         let runner = self.records[slot];
         self.look(sights);
+        self.note_lags(self.now);
+        self.records[slot].lagged = false;
         self.records[slot].ready_since = None;
         self.records[slot].queued_since = None;
         self.records[slot].runs = [Some(self.now), runner.runs[0]];
@@ -182,7 +200,9 @@ impl Referee {
             (None, Some(_)) if same_poll && waiting.kind == Kind::Io => {
                 Some("a descriptor from the same poll")
             }
-            (Some(first), Some(second)) if same_poll && first.0 == second.0 && first < second => {
+            (Some(first), Some(second))
+                if same_poll && !runner.lagged && first.0 == second.0 && first < second =>
+            {
                 Some("an earlier timer from the same poll")
             }
             _ => None,

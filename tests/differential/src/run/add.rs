@@ -37,6 +37,7 @@ impl Machine {
             serial,
             held: true,
             floating: false,
+            null_handler,
             window: Window::Zero,
             notifies_expiry: false,
             born: self.iteration(),

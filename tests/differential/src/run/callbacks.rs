@@ -74,8 +74,7 @@ pub(super) extern "C" fn on_child(source: Source, info: &libc::siginfo_t, slot: 
     let machine = machine();
     if !matches!(info.si_code, libc::CLD_STOPPED | libc::CLD_CONTINUED) {
         machine.update(slot, |entry| entry.saw_exit = true);
-        // Upstream's loop fails if a source stays on once its child is reaped.
-        if machine.compared && machine.called(slot).is_reaped() {
+        if machine.compared && machine.called(slot).is_spent() {
             (machine.lib.source.set_enabled)(source, Mode::Off as i32);
         }
     }
@@ -100,8 +99,9 @@ pub(super) extern "C" fn on_prepare(_: Source, slot: Slot) -> c_int {
 }
 
 pub(super) extern "C" fn on_expiry(_: Source, slot: Slot) -> c_int {
-    machine().saw_expiry.set(true);
-    machine().react(slot, Callback::Expiry)
+    let machine = machine();
+    machine.saw_expiry.set(true);
+    machine.react(slot, Callback::Expiry)
 }
 
 pub(super) extern "C" fn on_destroy(slot: Slot) {
@@ -138,6 +138,7 @@ impl Machine {
         self.require(self.referee.borrow_mut().dispatched(slot, sights));
         self.look();
         let result = self.react(slot, Callback::Handler);
+        self.referee.borrow_mut().handler_returned(slot);
         if kind == Kind::Exit && entry.handled >= EXIT_REPEATS {
             -libc::ECANCELED
         } else {

@@ -8,12 +8,27 @@
 
 use super::steps::{ARMED, PREPARING};
 use super::{Entry, Machine};
-use crate::program::{Action, Blueprint, Change, Control, Kind, Mode, Recipe, Slot, Window};
+use crate::program::{Action, Change, Control, Kind, Mode, Recipe, Slot, Window};
+use crate::world::signals;
 
 impl Entry {
-    pub(super) fn is_reaped(self) -> bool {
-        self.saw_exit
-            && matches!(self.recipe, Recipe::Child { options, .. } if options & libc::WNOWAIT == 0)
+    /// Whether upstream mishandles a child source that is on. Its loop fails once the child is reaped,
+    /// and it reports a zombie again only at the next SIGCHLD if stops are watched too.
+    pub(super) fn is_spent(self) -> bool {
+        let reaps =
+            matches!(self.recipe, Recipe::Child { options, .. } if options & libc::WNOWAIT == 0);
+        self.saw_exit && (reaps || self.watches_stops())
+    }
+
+    /// Upstream spins if such a source is not live beside a child source.
+    fn watches_sigchld(self) -> bool {
+        matches!(
+            self.recipe,
+            Recipe::Signal {
+                signal: libc::SIGCHLD,
+                ..
+            }
+        )
     }
 
     fn watches_stops(self) -> bool {
@@ -39,21 +54,11 @@ impl Machine {
     pub(super) fn meets_upstream_fault(&self, action: Action) -> bool {
         self.compared
             && match action {
-                Action::Trigger(slot, _) => self
-                    .entry(slot)
-                    .is_some_and(|entry| self.would_miss_sigchld(entry)),
-                Action::Add(
-                    _,
-                    Blueprint {
-                        recipe:
-                            Recipe::Io {
-                                channel,
-                                owned: false,
-                                ..
-                            },
-                        ..
-                    },
-                ) => self.is_reserved(channel),
+                Action::Trigger(slot, _) => self.entry(slot).is_some_and(|entry| {
+                    self.would_miss_sigchld(entry)
+                        || (entry.window != Window::Zero && self.has_signal(entry))
+                }),
+                Action::Add(_, blueprint) => self.recipe_meets_fault(blueprint.recipe),
                 Action::Change(slot, change) => self
                     .entry(slot)
                     .is_some_and(|entry| self.change_meets_fault(entry, change)),
@@ -74,6 +79,11 @@ impl Machine {
             && (self.could_idle_unnoticed() || self.entry(slot).map_or(preparing, harmful))
     }
 
+    /// Upstream runs an expiry callback when it has looked at the timers of only some clocks.
+    pub(super) fn pending_is_unsettled(&self, entry: Entry) -> bool {
+        entry.recipe.kind() == Kind::Time && self.saw_expiry.get()
+    }
+
     /// Upstream's `prepare` reports nothing to do if its own poll runs an expiry callback.
     pub(super) fn expiry_would_stall_upstream(&self) -> bool {
         self.compared
@@ -82,14 +92,36 @@ impl Machine {
             })
     }
 
+    fn recipe_meets_fault(&self, recipe: Recipe) -> bool {
+        match recipe {
+            Recipe::Io {
+                channel,
+                owned: false,
+                ..
+            } => self.is_reserved(channel),
+            // Upstream goes on swallowing the signal after the last source that needed it has gone.
+            Recipe::Signal {
+                signal: libc::SIGCHLD,
+                ..
+            } => self.iteration() > 0,
+            _ => false,
+        }
+    }
+
     fn change_meets_fault(&self, entry: Entry, change: Change) -> bool {
         match change {
             Change::Enabled(Mode::Off) | Change::DisableUnref => {
                 self.could_idle_unnoticed() || self.must_stay_on(entry)
             }
             Change::Unref | Change::Floating(false) => self.could_idle_unnoticed(),
-            // Upstream's loop fails on a child source that is on after the reaping.
-            Change::Enabled(_) if entry.is_reaped() => true,
+            Change::Enabled(Mode::Oneshot) if entry.watches_sigchld() => true,
+            // Only a handler could turn it off before it is spent.
+            Change::Enabled(Mode::On)
+                if entry.null_handler && entry.recipe.kind() == Kind::Child =>
+            {
+                true
+            }
+            Change::Enabled(_) if entry.is_spent() => true,
             Change::Enabled(_) => {
                 !self.is_limited(entry)
                     && entry
@@ -101,8 +133,17 @@ impl Machine {
                     && (self.is_limited(entry) || self.is_reserved(channel))
             }
             Change::SignalChild(_) => self.would_miss_sigchld(entry),
-            // Upstream hands the handler an event that it has discarded.
-            Change::Priority(_) => entry.recipe.kind() == Kind::Inotify && self.is_pending(entry),
+            // Upstream discards the event of a pending source that moves to another descriptor.
+            Change::Priority(_) => {
+                matches!(entry.recipe.kind(), Kind::Inotify | Kind::Signal)
+                    && self.is_pending(entry)
+            }
+            // It spins while events wait for a limited source.
+            Change::Ratelimit { .. } => {
+                entry.recipe.kind() == Kind::Inotify
+                    || entry.watches_sigchld()
+                    || self.has_signal(entry)
+            }
             _ => false,
         }
     }
@@ -119,6 +160,11 @@ impl Machine {
         entry.watches_stops() && (!self.is_on(entry) || self.is_pending(entry))
     }
 
+    /// Whether a signal awaits the source. Upstream loses the next one if the source is then limited.
+    fn has_signal(&self, entry: Entry) -> bool {
+        matches!(entry.recipe, Recipe::Signal { signal, .. } if self.is_pending(entry) || signals::Set::pending().contains(signal))
+    }
+
     /// Upstream checks for idleness only before the prepare callbacks.
     fn is_past_idle_check(&self) -> bool {
         matches!(self.state(), PREPARING | ARMED)
@@ -129,10 +175,13 @@ impl Machine {
     }
 
     fn must_stay_on(&self, entry: Entry) -> bool {
+        entry.watches_sigchld()
         // Upstream loses track of a limit's end while the source is off.
-        (entry.window == Window::Brief && self.is_limited(entry))
+        || (entry.window == Window::Brief && self.is_limited(entry))
             // It loses an undelivered exit, if stops are watched too.
 || (entry.watches_stops() && (self.is_pending(entry) || self.has_child_news(entry)))
+            // It offers an inotify event again that was pending when the source went off.
+            || (entry.recipe.kind() == Kind::Inotify && self.is_pending(entry))
             // It keeps polling a pressure source that was off when it sent its bytes.
             || (matches!(entry.recipe, Recipe::Pressure { greets: true, .. }) && self.iteration() <= entry.born + 1)
     }

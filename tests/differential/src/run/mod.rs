@@ -44,6 +44,7 @@ struct Entry {
     /// Whether the program still has its reference.
     held: bool,
     floating: bool,
+    null_handler: bool,
     window: Window,
     notifies_expiry: bool,
     /// The iteration in which it was added.
@@ -76,7 +77,7 @@ struct Machine {
     step_start: Cell<Instant>,
     signals_raised: Cell<usize>,
     exit_on_idle: Cell<bool>,
-    /// Whether a rate limit's expiry callback has run in this iteration.
+    /// Whether a rate limit's expiry callback has run in the present call.
     saw_expiry: Cell<bool>,
     /// Whether the program has let go of the loop.
     released: Cell<bool>,
@@ -135,10 +136,11 @@ pub(crate) fn execute(
     program.steps.iter().for_each(|&step| machine.step(step));
     machine.wind_down();
     machine.release(program.drops_loop_first);
-    machine.log(format_args!(
-        "end: {} descriptors leaked",
-        world::open_descriptors() as isize - descriptors as isize
-    ));
+    // Upstream leaks one if a child is still watched for stops when the loop finishes.
+    if world::open_descriptors() != descriptors && !lib.is_upstream {
+        machine.abort("a descriptor is left open");
+    }
+    machine.log(format_args!("end"));
     0
 }
 

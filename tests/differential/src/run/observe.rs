@@ -43,7 +43,7 @@ impl Machine {
                 1 => "on",
                 _ => "oneshot",
             };
-            let pending = if self.is_pending(entry) {
+            let pending = if self.is_pending(entry) && !self.pending_is_unsettled(entry) {
                 " pending"
             } else {
                 ""

@@ -54,18 +54,18 @@ impl Machine {
 
     fn start_iteration(&self) {
         self.look();
-        self.saw_expiry.set(false);
         self.referee.borrow_mut().start_iteration();
     }
 
     /// Records a phase's result. One that `may_idle` promises, by 0, that nothing is ready.
     fn phase(&self, name: &str, result: i32, may_idle: bool) {
+        let saw_expiry = self.saw_expiry.take();
         self.log(format_args!("{name} = {result}; {}", self.summary()));
         self.look();
         if result < 0 {
             self.require(Err(format!("{name} failed")));
         }
-        if result == 0 && may_idle && !self.saw_expiry.get() && !self.is_exiting() {
+        if result == 0 && may_idle && !saw_expiry && !self.is_exiting() {
             self.require(self.referee.borrow().idled());
         }
     }
