@@ -6,14 +6,18 @@ use rustix::time as kernel;
 
 use crate::{BootOffset, ClockId, NEVER, SimulatedTime, Window, micros_rounded_up};
 
+type Readings = [u64; ClockId::ALL.len()];
+
+const UNREAD: Readings = [NEVER; _];
+
 /// Reads the clocks for one loop and remembers the current iteration's readings.
 ///
 /// A clock is read at its first use after a [`tick`](Self::tick), so an
 /// iteration that does not ask for the time pays nothing for it.
 #[derive(Debug)]
 pub struct Timekeeper {
-    /// The readings of the three base clocks; [`NEVER`] where there is none yet.
-    readings: [u64; 3],
+    /// The readings by clock; [`NEVER`] where there is none yet.
+    readings: Readings,
     ticked: bool,
     simulated: Option<SimulatedTime>,
     offset: Option<BootOffset>,
@@ -29,7 +33,7 @@ impl Timekeeper {
     /// Follows the kernel's clocks.
     pub fn real() -> Self {
         Self {
-            readings: [NEVER; 3],
+            readings: UNREAD,
             ticked: false,
             simulated: None,
             offset: None,
@@ -58,13 +62,13 @@ impl Timekeeper {
 
     /// Makes [`now`](Self::now) read the clocks again.
     pub fn forget_readings(&mut self) {
-        self.readings = [NEVER; 3];
+        self.readings = UNREAD;
     }
 
     /// Starts a new iteration's time.
     #[inline]
     pub fn tick(&mut self) {
-        self.readings = [NEVER; 3];
+        self.readings = UNREAD;
         self.ticked = true;
     }
 
@@ -83,13 +87,14 @@ impl Timekeeper {
     /// The iteration's time, if it has been read.
     #[inline]
     pub fn kept(&self, clock: ClockId) -> Option<u64> {
-        Some(self.readings[clock.base() as usize]).filter(|&reading| reading != NEVER)
+        Some(self.readings[clock as usize]).filter(|&reading| reading != NEVER)
     }
 
     #[inline(never)]
     fn read_and_keep(&mut self, clock: ClockId) -> u64 {
-        let reading = self.read(clock);
+        let reading = self.kept(clock.base()).unwrap_or_else(|| self.read(clock));
         if self.ticked {
+            self.readings[clock as usize] = reading;
             self.readings[clock.base() as usize] = reading;
         }
         reading

@@ -62,7 +62,9 @@ impl<K> Source<K> {
     )]
     #[inline]
     pub fn float(mut self) -> Handle<K> {
-        self.0.take().expect("only floating empties a source")
+        let handle = self.0.take();
+        std::mem::forget(self);
+        handle.expect("only floating empties a source")
     }
 
     /// A reference to the source that does not own it.

@@ -21,6 +21,9 @@ const GRADES: usize = (u64::BITS / GRADE_BITS) as usize + 1;
 /// Directory entries for each grade: the buckets that span two grades higher.
 const LANES: usize = 64;
 
+/// A timer this many microseconds away is taken for a timeout that will not fire.
+const DISTANT: u64 = 1_000_000;
+
 /// The grade whose buckets span between 1/64 and 1/8 of `distance`.
 #[inline]
 pub(super) fn grade_for(distance: u64) -> u32 {
@@ -45,8 +48,17 @@ impl Bucket {
     }
 }
 
+/// The bucket that the last distant timer went to, and how far beyond its floor it takes others.
+#[derive(Debug, Default)]
+struct Recent {
+    number: u32,
+    floor: u64,
+    reach: u64,
+}
+
 #[derive(Debug)]
 pub(super) struct Far {
+    recent: Recent,
     /// Each block's predecessor in its bucket.
     previous: Pool<u32>,
     ids: Vec<u32>,
@@ -58,6 +70,7 @@ pub(super) struct Far {
 impl Far {
     pub(super) fn new() -> Self {
         Self {
+            recent: Recent::default(),
             previous: Pool::default(),
             ids: Vec::new(),
             buckets: Pool::default(),
@@ -100,6 +113,40 @@ impl Far {
             number = self.open_bucket(floor, grade);
             self.directory[entry] = number;
         }
+        (number, self.append(number, id))
+    }
+
+    /// Files a new timer. Most distant ones are gone before their bucket is opened, so any bucket
+    /// at least half as far away will do. Staying with one keeps adding and dropping in the cache.
+    #[inline(always)]
+    pub(super) fn insert_new(&mut self, id: u32, time: u64, now: u64) -> (u32, u32) {
+        let Recent {
+            number,
+            floor,
+            reach,
+        } = self.recent;
+        if time.checked_sub(floor).is_some_and(|beyond| beyond < reach) {
+            return (number, self.append(number, id));
+        }
+        self.insert_and_remember(id, time, now)
+    }
+
+    #[inline(never)]
+    fn insert_and_remember(&mut self, id: u32, time: u64, now: u64) -> (u32, u32) {
+        let (number, place) = self.insert(id, time, grade_for(time.abs_diff(now)));
+        let floor = self.buckets[number].floor;
+        if let reach @ DISTANT.. = floor.saturating_sub(now) {
+            self.recent = Recent {
+                number,
+                floor,
+                reach,
+            };
+        }
+        (number, place)
+    }
+
+    #[inline(always)]
+    fn append(&mut self, number: u32, id: u32) -> u32 {
         let bucket = &mut self.buckets[number];
         let offset = bucket.len % BLOCK as u32;
         bucket.len += 1;
@@ -110,7 +157,7 @@ impl Far {
         };
         let place = block * BLOCK as u32 + offset;
         self.ids[place as usize] = id;
-        (number, place)
+        place
     }
 
     /// Vacates `place`. Returns the timer that holds it now, which is the
@@ -134,8 +181,15 @@ impl Far {
         let count = (bucket.len as usize - 1) % BLOCK + 1;
         ids.copy_from_slice(&self.ids[bucket.last_block as usize * BLOCK..][..BLOCK]);
         bucket.len -= count as u32;
+        self.forget_if_recent(number);
         self.close_block(number);
         &ids[..count]
+    }
+
+    fn forget_if_recent(&mut self, number: u32) {
+        if self.recent.number == number {
+            self.recent = Recent::default();
+        }
     }
 
     #[inline(never)]
@@ -169,6 +223,7 @@ impl Far {
             let position = bucket.heap_position as usize;
             self.by_floor.remove(position, track(&mut self.buckets));
             self.buckets.release(number);
+            self.forget_if_recent(number);
         }
     }
 }

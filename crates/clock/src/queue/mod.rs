@@ -146,7 +146,7 @@ impl TimerQueue {
         };
         self.len += 1;
         self.peak = self.peak.max(self.len);
-        let (home, place) = self.far.insert(id, timer.time, self.grade(timer.time));
+        let (home, place) = self.far.insert_new(id, timer.time, self.now);
         timer.home = home;
         place
     }

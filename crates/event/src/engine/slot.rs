@@ -14,23 +14,25 @@ use super::watch::Watch;
 use crate::sys::Callback;
 use crate::{ClockId, Enabled, Error, Events, HandlerTimes, OnError, Result, SourceKind};
 
-/// The fields that dispatching and postponing touch.
+/// The fields that dispatching and postponing touch. Those of postponing are
+/// side by side, so that they seldom span two cache lines.
+#[repr(C)]
 pub(crate) struct Slot {
+    pub(crate) data: Data,
     /// Counts creations from 1; 0 in a vacant slot. Its low half is the id's generation.
     pub(crate) serial: u64,
-    /// `None` while it runs. Removal takes it out, so the table need never visit a slot to drop it.
-    pub(super) callback: ManuallyDrop<Option<Callback>>,
-    pub(crate) data: Data,
-    /// Links in whichever list holds the source. A waiting timer or an exit source keeps its place here.
-    pub(crate) previous: u32,
-    pub(super) next: u32,
-    /// Stands for the priority.
-    pub(crate) level: u32,
     pub(crate) kind: SourceKind,
     /// A timer's clock.
     pub(crate) clock: ClockId,
     pub(crate) enabled: Enabled,
     pub(crate) flags: Flags,
+    /// Links in whichever list holds the source. A waiting timer or an exit source keeps its place here.
+    pub(crate) previous: u32,
+    pub(super) next: u32,
+    /// Stands for the priority.
+    pub(crate) level: u32,
+    /// `None` while it runs. Removal takes it out, so the table need never visit a slot to drop it.
+    pub(super) callback: ManuallyDrop<Option<Callback>>,
 }
 
 // With a 16-byte handle and its place in the queue, a timer takes under 80 bytes.
