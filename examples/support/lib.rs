@@ -19,6 +19,8 @@ mod manual {
     mod guide {}
     #[doc = include_str!("../../docs/testing.md")]
     mod testing {}
+    #[doc = include_str!("../../docs/timer-service.md")]
+    mod timer_service {}
 }
 
 /// A command that runs a fresh debug build of the example `name`.
