@@ -13,6 +13,7 @@ mod ring;
 mod rust_api;
 mod sd_event;
 pub(crate) mod tally;
+mod timer_service;
 mod tokio;
 
 use std::os::fd::BorrowedFd;
@@ -31,6 +32,7 @@ pub(crate) use libuv::Libuv;
 pub(crate) use ring::Ring;
 pub(crate) use rust_api::RustApi;
 pub(crate) use sd_event::SdEvent;
+pub(crate) use timer_service::{Service, TimerMulti, TokioSleeps, TokioTasks};
 
 pub(crate) const MILLISECOND: u64 = 1_000;
 pub(crate) const SECOND: u64 = 1_000_000;

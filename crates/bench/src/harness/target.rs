@@ -14,6 +14,8 @@ pub(crate) enum Target {
     Speedup(f64),
     /// At most this many times a peer's figure.
     Within(f64, Peer),
+    /// At most this much above a peer's figure.
+    Behind(f64, Peer),
     /// At most this figure.
     AtMost(f64),
     /// At most this much above its own figure for the named workload at the same size.
@@ -45,6 +47,7 @@ impl Target {
         Some(match self {
             Self::Speedup(factor) => line.best_rival()?.1 / factor,
             Self::Within(factor, peer) => line.median(peer)? * factor,
+            Self::Behind(margin, peer) => line.median(peer)? + margin,
             Self::AtMost(limit) => limit,
             Self::Above(margin, workload) => own(workload, line.row.size)? + margin,
             Self::ScalesFrom(small) => {
@@ -60,6 +63,7 @@ impl fmt::Display for Target {
         match self {
             Self::Speedup(factor) => write!(f, "≥{factor}x"),
             Self::Within(factor, peer) => write!(f, "≤{factor} × {peer}"),
+            Self::Behind(margin, peer) => write!(f, "≤{peer} + {margin}"),
             Self::AtMost(limit) => write!(f, "≤{limit}"),
             Self::Above(margin, workload) => write!(f, "≤{workload} + {margin}"),
             Self::ScalesFrom(_) => f.write_str("log n"),
@@ -98,6 +102,7 @@ mod tests {
         for (met, missed) in [
             (Speedup(2.0), Speedup(2.1)),
             (Within(1.25, Peer::Epoll), Within(1.2, Peer::Epoll)),
+            (Behind(20.0, Peer::Epoll), Behind(19.0, Peer::Epoll)),
             (AtMost(100.0), AtMost(99.0)),
             (Above(30.0, "plain"), Above(29.0, "plain")),
             (ScalesFrom(10), ScalesFrom(100)),

@@ -11,6 +11,7 @@ mod hooks;
 mod kernel_sources;
 mod priorities;
 mod proxy;
+mod timer_service;
 mod timer_units;
 mod timers;
 mod waste;
@@ -36,6 +37,7 @@ pub(crate) fn all() -> Vec<Row> {
         priorities::rows(),
         hooks::rows(),
         kernel_sources::rows(),
+        timer_service::rows(),
         timer_units::rows(),
     ]
     .concat()
