@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
 use crate::project;
 
@@ -14,9 +14,22 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     let outside = TempDir::new()?;
     let outside = outside.path();
-    let patches = unpack_packages(sh, outside)?;
-    let from_packages = format!("sdevent = \"{VERSION}\"\n[patch.crates-io]\n{patches}");
-    run_readme_example(sh, &outside.join("from-packages"), &from_packages)?;
+    let names = published_crates(sh)?;
+    let selection: Vec<_> = names
+        .iter()
+        .map(|name| format!("--package={name}"))
+        .collect();
+
+    // Cargo's own check would reuse what an earlier run packaged under the same version number,
+    // so the new project builds every package instead.
+    cmd!(sh, "cargo package --allow-dirty --no-verify")
+        .args(&selection)
+        .run()?;
+    let from_packages = outside.join("from-packages");
+    run_readme_example(sh, &from_packages, &unpack(sh, &names, outside)?)?;
+    cargo_in(sh, &from_packages, "build")
+        .args(&selection)
+        .run()?;
 
     let url = commit_working_tree(sh)?;
     let from_git = format!("sdevent = {{ git = {url:?} }}");
@@ -34,13 +47,9 @@ fn published_crates(sh: &Shell) -> Result<Vec<String>> {
     Ok(names.map(str::to_owned).collect())
 }
 
-/// Packages and builds each published crate. Returns manifest lines that stand in for crates.io.
-fn unpack_packages(sh: &Shell, folder: &Path) -> Result<String> {
-    let names = published_crates(sh)?;
-    let selection = names.iter().map(|name| format!("--package={name}"));
-    cmd!(sh, "cargo package --allow-dirty {selection...}").run()?;
-
-    let mut patches = String::new();
+/// Unpacks the packages into `folder`. Returns manifest lines that depend on them as on crates.io.
+fn unpack(sh: &Shell, names: &[String], folder: &Path) -> Result<String> {
+    let (mut dependencies, mut patches) = (String::new(), String::new());
     for name in names {
         let archive = project::target_dir().join(format!("package/{name}-{VERSION}.crate"));
         cmd!(
@@ -50,9 +59,10 @@ fn unpack_packages(sh: &Shell, folder: &Path) -> Result<String> {
         .run()?;
         let path = folder.join(format!("{name}-{VERSION}"));
         ensure!(path.join("LICENSE").is_file(), "{name} lacks its LICENSE");
+        dependencies += &format!("{name} = \"{VERSION}\"\n");
         patches += &format!("{name} = {{ path = {path:?} }}\n");
     }
-    Ok(patches)
+    Ok(format!("{dependencies}[patch.crates-io]\n{patches}"))
 }
 
 /// Makes a repository of the files as they are now, committed or not, and returns its URL.
@@ -81,13 +91,19 @@ fn run_readme_example(sh: &Shell, project: &Path, dependencies: &str) -> Result<
         format!("[package]\nname = \"first\"\nedition = \"2024\"\n[dependencies]\n{dependencies}"),
     )?;
 
-    // Both projects build here, so that other people's crates are compiled once.
-    let target = project::target_dir().join("new-project");
-    let _inside = sh.push_dir(project);
-    let printed = cmd!(sh, "cargo run --target-dir {target}").read()?;
+    let printed = cargo_in(sh, project, "run").read()?;
     ensure!(
         printed == "tick 1\ntick 2\ntick 3",
         "the README's example printed {printed:?}"
     );
     Ok(())
+}
+
+/// Both projects build in one folder, so that other people's crates are compiled once.
+fn cargo_in<'a>(sh: &'a Shell, project: &Path, command: &str) -> Cmd<'a> {
+    let target = project::target_dir().join("new-project");
+    cmd!(
+        sh,
+        "cargo {command} --manifest-path {project}/Cargo.toml --target-dir {target}"
+    )
 }
