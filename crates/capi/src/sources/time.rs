@@ -124,8 +124,11 @@ extern "C" fn sd_event_source_get_time(source: SourcePtr, ret: Out<'_, u64>) -> 
 fn set_time(source: SourcePtr, time: impl FnOnce(&EventLoop, ClockId) -> Answer<u64>) -> c_int {
     answer(|| {
         let source = source.of(Flavour::Time)?;
-        let (ev, id) = (&source.event()?.ev, source.id()?);
-        Ok(ev.move_timer(id, Timestamp::from_micros(time(ev, source.clock.get())?))?)
+        let (event, id) = (source.event()?, source.id()?);
+        // ECHILD outranks an overflow, and `move_timer` checks for it otherwise.
+        let time = time(&event.ev, source.clock.get())
+            .or_else(|overflow| event.here().and(Err(overflow)))?;
+        Ok(event.ev.move_timer(id, Timestamp::from_micros(time))?)
     })
 }
 
