@@ -11,7 +11,10 @@ use crate::project;
 const FLAG: &str = "-fsanitize=address";
 
 /// What `cargo test` is given to select the tests that build C programs.
-const C_TESTS: [[&str; 2]; 2] = [["--package", "sdevent-tests"], ["--test", "porting"]];
+const C_TESTS: [&[&str]; 2] = [
+    &["--package", "sdevent-tests"],
+    &["--test", "porting", "--test", "plugins"],
+];
 
 /// Stable Rust cannot instrument the library's own loads and stores. Overwriting freed memory makes a use
 /// after free in there misbehave all the same.
