@@ -287,3 +287,17 @@ fn what_cannot_be_watched_is_refused_by_cause() {
         Ok(assert!(ev.snapshot()?.sources.is_empty()))
     });
 }
+
+#[test]
+fn a_child_behind_a_non_blocking_pidfd_is_reaped_after_it_is_killed() {
+    isolated(|| {
+        let (ev, child) = (Loop::new()?, cat().spawn()?);
+        let pidfd = pidfd_open(Pid::from_child(&child), PidfdFlags::NONBLOCK)?;
+        drop(
+            ev.child_by_pidfd(pidfd)
+                .kill_on_drop(true)
+                .attach(|_, _, _| Ok(()))?,
+        );
+        Ok(assert!(!has_children()))
+    });
+}

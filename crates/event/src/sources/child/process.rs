@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::process::Command;
 use std::rc::{Rc, Weak};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
@@ -126,6 +127,16 @@ impl Process {
         self.reaped.get()
     }
 
+    /// Blocks until the process has ended, and reaps it.
+    fn wait_until_reaped(&self) {
+        // With a non-blocking pidfd, `waitid` does not wait.
+        while let (Err(Errno::AGAIN), Some(pidfd)) =
+            (sys::process::wait(self.fd, libc::WEXITED), &self.pidfd)
+        {
+            _ = poll(&mut [PollFd::new(pidfd, PollFlags::IN)], None);
+        }
+    }
+
     /// Leaves the loop a source that reaps the process when it ends.
     fn hand_over(&mut self) {
         let (Some(core), Some(pidfd)) = (self.core.upgrade(), self.pidfd.take()) else {
@@ -179,7 +190,7 @@ impl Drop for Process {
                 if self.ended.get()
                     || sys::process::send_signal(self.fd, libc::SIGKILL, None).is_ok()
                 {
-                    _ = sys::process::wait(self.fd, libc::WEXITED);
+                    self.wait_until_reaped();
                 }
             } else if self.spawned.get_mut().is_some()
                 && !self.events.contains(ChildEvents::NO_REAP)
