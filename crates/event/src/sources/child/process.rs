@@ -13,7 +13,7 @@ use super::{ChildEvents, ChildInfo};
 use crate::engine::Core;
 use crate::sys::descriptor::above_stdio;
 use crate::sys::{self, Origin};
-use crate::{Error, EventLoop, Events, Result};
+use crate::{Error, EventLoop, Events, Handle, Outcome, Result, Source};
 
 enum Pidfd {
     Opened(OwnedFd),
@@ -143,18 +143,24 @@ impl Process {
             return;
         };
         let ev = EventLoop::<()>::view(&core);
-        let reaper = ev
-            .io(pidfd, Events::IN)
-            .description(format!("reaper of process {}", self.pid));
-        _ = reaper
-            .attach(|(), cx, (pidfd, _)| {
-                if try_reap(pidfd.as_fd().as_raw_fd()) {
-                    cx.source().remove();
-                }
-                Ok(())
-            })
-            .map(crate::Source::float);
+        let (pidfd, name) = (Rc::new(pidfd), format!("reaper of process {}", self.pid));
+        let reaper = ev.io(Rc::clone(&pidfd), Events::IN).description(&name);
+        let reaper = reaper.attach(|(), cx, (pidfd, _)| reap_and_leave(pidfd, cx.source()));
+        if reaper.map(Source::float).is_err() {
+            // Without room in epoll, it tries whenever the loop has done something else.
+            let reaper = ev.post().description(name);
+            _ = reaper
+                .attach(move |(), cx, ()| reap_and_leave(&pidfd, cx.source()))
+                .map(Source::float);
+        }
     }
+}
+
+fn reap_and_leave<K>(pidfd: &Pidfd, reaper: Handle<K>) -> Outcome {
+    if try_reap(pidfd.as_fd().as_raw_fd()) {
+        reaper.remove();
+    }
+    Ok(())
 }
 
 fn try_reap(pidfd: RawFd) -> bool {
