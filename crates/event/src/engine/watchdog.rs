@@ -7,6 +7,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
+use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
 use sdevent_clock::{NEVER, Window, micros_rounded_up};
 
@@ -17,6 +18,8 @@ use crate::{ClockId, Error, Result};
 pub(crate) struct Watchdog {
     timeout: u64,
     last_ping: u64,
+    /// When to try again, if the last ping found no room.
+    retry: Option<u64>,
     /// `None` to follow `$NOTIFY_SOCKET`.
     address: Option<OsString>,
     /// Kept open, so that a service which runs out of descriptors is not killed for it.
@@ -69,23 +72,24 @@ impl Watchdog {
         Ok(Self {
             timeout: micros_rounded_up(timeout).max(4),
             last_ping: 0,
+            retry: None,
             address,
             socket,
         })
     }
 
     pub(super) fn window(&self) -> Window {
-        Window {
+        self.retry.map(Window::exactly).unwrap_or(Window {
             earliest: self.last_ping.saturating_add(self.timeout / 2),
             latest: self
                 .last_ping
                 .saturating_add(self.timeout - self.timeout.div_ceil(4)),
-        }
+        })
     }
 
-    /// A manager that is absent or not reading must not hold the loop up, so failure is ignored.
+    /// A manager that is absent or not reading must not hold the loop up, so failure is not reported.
     fn ping(&mut self, now: u64) {
-        self.last_ping = now;
+        (self.last_ping, self.retry) = (now, None);
         let Some(name) = self
             .address
             .clone()
@@ -98,7 +102,12 @@ impl Watchdog {
             path => SocketAddrUnix::new(path),
         };
         let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
-        _ = address.and_then(|address| net::sendto(&self.socket, b"WATCHDOG=1", flags, &address));
+        let sent =
+            address.and_then(|address| net::sendto(&self.socket, b"WATCHDOG=1", flags, &address));
+        // The next regular ping would come after the timeout.
+        if let Err(Errno::AGAIN | Errno::INTR | Errno::NOBUFS | Errno::NOMEM) = sent {
+            self.retry = Some(now.saturating_add(self.timeout.div_ceil(16)));
+        }
     }
 }
 
@@ -116,7 +125,8 @@ impl Inner {
     pub(super) fn feed_watchdog(&mut self) {
         if let Some(watchdog) = &mut self.watchdog {
             let now = self.time.now(ClockId::Monotonic);
-            if now >= watchdog.last_ping.saturating_add(watchdog.timeout / 4) {
+            let regular = watchdog.last_ping.saturating_add(watchdog.timeout / 4);
+            if now >= watchdog.retry.unwrap_or(regular) {
                 watchdog.ping(now);
             }
         }

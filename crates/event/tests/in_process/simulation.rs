@@ -169,6 +169,26 @@ fn the_watchdog_wakes_the_loop_between_half_and_three_quarters_of_its_timeout() 
 }
 
 #[test]
+fn a_ping_that_finds_the_managers_queue_full_is_repeated_in_time() -> Outcome {
+    let ev = simulated();
+    let (manager, folder) = watchdog(&ev, 8 * SECOND)?;
+    let other_service = UnixDatagram::unbound()?;
+    other_service.set_nonblocking(true)?;
+    // Each sender's own buffer may fill before the manager's queue does.
+    let send = |socket: &UnixDatagram| socket.send_to(b"WATCHDOG=1", folder.path().join("notify"));
+    while send(&other_service).is_ok() {
+        let another = UnixDatagram::unbound()?;
+        another.set_nonblocking(true)?;
+        while send(&another).is_ok() {}
+    }
+    advance(&ev, 6 * SECOND);
+    pings(&manager);
+    advance(&ev, 2 * SECOND - MICROSECOND);
+    assert_eq!(pings(&manager), 1);
+    Ok(())
+}
+
+#[test]
 fn the_watchdog_is_fed_during_a_batch_once_a_quarter_has_passed() -> Outcome {
     let ev = simulated();
     let (manager, _folder) = watchdog(&ev, 8 * SECOND)?;
