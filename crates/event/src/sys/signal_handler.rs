@@ -9,7 +9,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use rustix::io::{Errno, Result};
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -49,11 +49,25 @@ static SLOTS: [Slot; 65] = [const {
     }
 }; 65];
 
-/// Serialises subscribing and unsubscribing.
-static CHANGES: Mutex<()> = Mutex::new(());
+/// The process in which a thread is subscribing or unsubscribing, or 0. Unlike a
+/// mutex, it lets a forked child see that the holder is a thread it does not have.
+static CHANGER: AtomicI32 = AtomicI32::new(0);
 
-fn lock() -> MutexGuard<'static, ()> {
-    CHANGES.lock().unwrap_or_else(PoisonError::into_inner)
+struct Changing;
+
+fn lock() -> Changing {
+    let me = rustix::process::getpid().as_raw_pid();
+    while CHANGER.swap(me, SeqCst) == me {
+        // Yielding alone would starve a holder of lower realtime priority.
+        std::thread::sleep(Duration::from_micros(10));
+    }
+    Changing
+}
+
+impl Drop for Changing {
+    fn drop(&mut self) {
+        CHANGER.store(0, SeqCst);
+    }
 }
 
 impl Slot {

@@ -165,3 +165,25 @@ fn a_wake_up_without_a_message_does_not_spend_a_one_shot_channel() {
         ))
     });
 }
+
+#[test]
+fn a_fork_while_another_thread_subscribes_can_still_drop_its_signal_source() {
+    isolated(|| {
+        let ev = Loop::new()?;
+        let mut source = listen(&ev, 'u', Signal::USR1, Delivery::Auto);
+        std::thread::spawn(|| {
+            let ev = Loop::new().unwrap();
+            loop {
+                drop(listen(&ev, 'w', Signal::WINCH, Delivery::Auto));
+            }
+        });
+        for _ in 0..200 {
+            source = forked(source, |source| {
+                // SAFETY: it only sets a timer, which ends the child if it hangs.
+                unsafe { libc::alarm(30) };
+                Ok(drop(source))
+            });
+        }
+        Ok(())
+    });
+}
