@@ -87,6 +87,8 @@ struct Detail {
     /// `None` once it can no longer be changed.
     trigger: Cell<Option<Trigger>>,
     unsent: RefCell<Vec<u8>>,
+    /// Sending failed, and is tried again when the source is next turned on.
+    gave_up: Cell<bool>,
 }
 
 impl Detail {
@@ -130,6 +132,7 @@ impl<S: 'static> Builder<'_, S, Pressure> {
             channel,
             trigger,
             unsent: RefCell::new(bytes.unwrap_or_default()),
+            gave_up: Cell::new(false),
         });
         let source = self.options.add_watch(
             SourceKind::Pressure,
@@ -209,10 +212,12 @@ impl Driver for PressureDriver {
     fn start(&self, inner: &mut Inner, index: u32) -> Result<()> {
         let begun = !inner.is_unsent(index) || inner.table.warm(index).events == Events::OUT;
         if begun {
-            WatchDriver.start(inner, index)
-        } else {
-            Ok(())
+            WatchDriver.start(inner, index)?;
         }
+        if inner.table.detail::<Detail>(index).gave_up.take() {
+            inner.unsent.push(inner.table.id(index));
+        }
+        Ok(())
     }
 
     fn stop(&self, inner: &mut Inner, index: u32) {
@@ -237,7 +242,10 @@ impl Inner {
             match self.send_trigger(id.index) {
                 Ok(()) if self.is_unsent(id.index) => self.unsent.push(id),
                 Ok(()) => {}
-                Err(error) => self.fail(id.index, error.into(), OnError::Disable),
+                Err(error) => {
+                    self.table.detail::<Detail>(id.index).gave_up.set(true);
+                    self.fail(id.index, error.into(), OnError::Disable);
+                }
             }
         }
     }
@@ -250,9 +258,7 @@ impl Inner {
             .map_or_else(|| detail.unsent.take(), Trigger::to_bytes);
         let sent = detail.channel.send(&mut bytes);
         let waiting = sent.is_ok() && !bytes.is_empty();
-        if waiting {
-            detail.unsent.replace(bytes);
-        }
+        detail.unsent.replace(bytes);
         WatchDriver.stop(self, index);
         self.set_events(
             index,
