@@ -1,6 +1,8 @@
 //! Where word of pressure comes from: what the service manager names, or the kernel's own files.
 
 use std::env;
+use std::ffi::OsStr;
+use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -55,13 +57,21 @@ impl Channel {
     }
 
     fn of_the_kernel(resource: Resource) -> Result<Self> {
-        let cgroups = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-        let own = cgroups.lines().find_map(|line| line.strip_prefix("0::"));
-        let own = own.map(|cgroup| format!("/sys/fs/cgroup{cgroup}/{resource}.pressure"));
+        let cgroups = match std::fs::read("/proc/self/cgroup") {
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            cgroups => cgroups.map_err(Error::io("reading /proc/self/cgroup"))?,
+        };
+        let mut lines = cgroups.split(|&byte| byte == b'\n');
+        let own = lines.find_map(|line| line.strip_prefix(b"0::/"));
+        let own = own.map(|cgroup| {
+            let cgroup = Path::new("/sys/fs/cgroup").join(OsStr::from_bytes(cgroup));
+            cgroup.join(format!("{resource}.pressure"))
+        });
+        let whole_machine = PathBuf::from(format!("/proc/pressure/{resource}"));
         let mut tries = own
             .into_iter()
-            .chain([format!("/proc/pressure/{resource}")])
-            .map(|path| Self::at(&PathBuf::from(path)));
+            .chain([whole_machine])
+            .map(|path| Self::at(&path));
         match tries.find(|opened| !matches!(opened, Err(Errno::NOENT))) {
             None | Some(Err(Errno::OPNOTSUPP)) => Err(Error::PressureUnsupported(resource)),
             Some(opened) => opened.map_err(Error::os("opening a pressure file")),
