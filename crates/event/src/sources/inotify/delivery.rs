@@ -2,7 +2,7 @@
 
 use rustix::io::Errno;
 
-use super::event::LARGEST;
+use super::event::{LARGEST, OVERSIZED};
 use super::{Detail, InotifyEvent, InotifyMask};
 use crate::engine::{Flags, Inner};
 use crate::{Enabled, Error, Result, SourceId};
@@ -28,10 +28,18 @@ impl Inner {
             return Ok(());
         };
         if group.inbox.bytes.is_empty() {
-            let mut bytes = [0; LARGEST];
-            match rustix::io::read(&group.fd, &mut bytes) {
-                Ok(count) => group.inbox.bytes.extend(&bytes[..count]),
-                Err(Errno::AGAIN | Errno::INTR) => {}
+            let mut read = |buffer: &mut [u8]| {
+                let count = rustix::io::read(&group.fd, &mut *buffer)?;
+                group.inbox.bytes.extend(&buffer[..count]);
+                Ok(())
+            };
+            // An event that does not fit would block the queue for ever.
+            let result = match read(&mut [0; LARGEST]) {
+                Err(Errno::INVAL) => read(&mut vec![0; OVERSIZED]),
+                result => result,
+            };
+            match result {
+                Ok(()) | Err(Errno::AGAIN | Errno::INTR) => {}
                 Err(errno) => return Err(Error::os("reading inotify events")(errno)),
             }
         }
@@ -77,8 +85,7 @@ impl Inner {
             else {
                 break;
             };
-            let event = InotifyEvent::first_of(&group.inbox.bytes);
-            group.inbox.bytes.drain(..event.as_bytes().len());
+            let event = InotifyEvent::take_from(&mut group.inbox.bytes);
             self.hand_out(level, &event);
         }
         if self

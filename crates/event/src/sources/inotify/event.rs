@@ -57,8 +57,11 @@ bitflags::bitflags! {
 
 const HEADER: usize = 16;
 
-/// The size of an event with the longest name.
+/// The size of an event whose name is as long as `NAME_MAX`.
 pub(super) const LARGEST: usize = HEADER + 256;
+
+/// FUSE, and file systems that count names in UTF-16, allow longer ones.
+pub(super) const OVERSIZED: usize = HEADER + libc::PATH_MAX as usize;
 
 /// One file system event.
 #[derive(Clone)]
@@ -66,8 +69,19 @@ pub(super) const LARGEST: usize = HEADER + 256;
 pub struct InotifyEvent([u8; LARGEST]);
 
 impl InotifyEvent {
-    /// The event at the start of what the kernel gave.
-    pub(super) fn first_of(bytes: &[u8]) -> Self {
+    /// Takes the event at the start of what the kernel gave. One whose name is too long counts as lost.
+    pub(super) fn take_from(bytes: &mut Vec<u8>) -> Self {
+        let event = Self::first_of(&bytes[..bytes.len().min(LARGEST)]);
+        let size = HEADER + event.field(3) as usize;
+        bytes.drain(..size);
+        if size > LARGEST {
+            Self::overflow()
+        } else {
+            event
+        }
+    }
+
+    fn first_of(bytes: &[u8]) -> Self {
         let mut event = Self([0; LARGEST]);
         event.0[..bytes.len()].copy_from_slice(bytes);
         event
@@ -107,7 +121,7 @@ impl InotifyEvent {
 
     /// The kernel's `struct inotify_event`, aligned as one.
     pub fn as_bytes(&self) -> &[u8] {
-        &self.0[..LARGEST.min(HEADER + self.field(3) as usize)]
+        &self.0[..HEADER + self.field(3) as usize]
     }
 }
 
@@ -118,5 +132,26 @@ impl fmt::Debug for InotifyEvent {
             .field("cookie", &self.cookie())
             .field("name", &self.name())
             .finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn creation(name_length: u32) -> Vec<u8> {
+        let header = [1, libc::IN_CREATE, 0, name_length].map(u32::to_ne_bytes);
+        [header.as_flattened(), &vec![b'x'; name_length as usize]].concat()
+    }
+
+    #[test]
+    fn an_oversized_name_is_an_overflow_and_spares_the_next_event() {
+        let bytes = &mut [creation(768), creation(256)].concat();
+        assert_eq!(
+            InotifyEvent::take_from(bytes).mask(),
+            InotifyMask::Q_OVERFLOW
+        );
+        assert_eq!(InotifyEvent::take_from(bytes).as_bytes(), creation(256));
+        assert!(bytes.is_empty());
     }
 }
