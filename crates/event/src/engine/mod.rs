@@ -235,10 +235,9 @@ impl Core {
         if let Some(fd) = self.host_fd.get() {
             return Ok(fd.as_fd());
         }
-        let fd = inner.poller.open_host_set()?;
-        let fd = self.host_fd.get_or_init(|| fd).as_fd();
         inner.arm_if_skipped()?;
-        Ok(fd)
+        let fd = inner.poller.open_host_set()?;
+        Ok(self.host_fd.get_or_init(|| fd).as_fd())
     }
 
     /// Drops every source, newest first, and then the loop's own descriptors.

@@ -140,7 +140,9 @@ impl Inner {
     fn poll_descriptors(&mut self, asked: Option<Duration>) -> Result<bool> {
         let mut timeout = asked;
         // Timers are found by reading the clock, so their descriptors alone need no poll.
-        while (timeout != AT_ONCE || self.poller.has_watches()) && !self.poller.wait(timeout)? {
+        while (timeout != AT_ONCE || self.poller.is_worth_polling())
+            && !self.poller.wait(timeout)?
+        {
             // This finds the source that the signal's handler has made ready.
             timeout = AT_ONCE;
         }

@@ -90,6 +90,8 @@ pub(crate) struct Poller {
     reports: Vec<epoll::Event>,
     taken: usize,
     last_stamp: u32,
+    /// The set may hold an entry that the record does not.
+    maybe_haunted: bool,
 }
 
 pub(super) fn new_set() -> Result<OwnedFd> {
@@ -140,7 +142,9 @@ impl Poller {
                 entry.token,
             ) {
                 // Closed behind our back, and perhaps reused; it would be silent anyway.
-                Ok(()) | Err(Errno::BADF | Errno::PERM | Errno::INVAL | Errno::LOOP) => {}
+                Err(Errno::BADF | Errno::PERM | Errno::INVAL | Errno::LOOP)
+                    if matches!(Target::decode(entry.token as u32), Target::Source(_)) => {}
+                Ok(()) => {}
                 Err(errno) => return Err(explain(fd)(errno)),
             }
         }
@@ -153,7 +157,7 @@ impl Poller {
     /// Closing first leaves a descriptor free for the new set.
     #[cold]
     pub(super) fn rebuild(&mut self) -> Result<()> {
-        self.urgent = UrgentSets::default();
+        (self.urgent, self.maybe_haunted) = Default::default();
         if let Some(set) = self.set.take()
             && let Some(host_set) = &self.host_set
         {
@@ -179,6 +183,12 @@ impl Poller {
     #[inline]
     pub(super) fn has_watches(&self) -> bool {
         self.most_urgent.is_some()
+    }
+
+    /// Whether a poll could find anything but timerfds.
+    #[inline]
+    pub(super) fn is_worth_polling(&self) -> bool {
+        self.has_watches() || self.maybe_haunted
     }
 
     #[inline]
@@ -248,7 +258,9 @@ impl Poller {
     pub(crate) fn delete(&mut self, registration: Registration) {
         if let Some(entry) = self.entry(registration) {
             // If this fails, the stamp shows up any entry that is left.
-            _ = self.control(Control::Delete, registration.fd, entry);
+            self.maybe_haunted |= self
+                .control(Control::Delete, registration.fd, entry)
+                .is_err();
             self.replace(registration.fd, None);
         }
         if self.entries.capacity() > 4096 && self.entries.len() < self.entries.capacity() / 8 {

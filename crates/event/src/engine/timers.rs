@@ -358,15 +358,18 @@ impl Inner {
     }
 
     pub(super) fn arm(&mut self, times: &WakeTimes) -> Result<()> {
-        (self.timers.behind, self.timers.skipped_arming) = (false, false);
         self.timers
             .timerfds()
             .try_for_each(|(at, timerfd)| timerfd.arm(times[at]))
-            .map_err(Error::os("timerfd_settime"))
+            .map_err(Error::os("timerfd_settime"))?;
+        (self.timers.behind, self.timers.skipped_arming) = (false, false);
+        Ok(())
     }
 
     /// Arms the timers for a host's poll, or wakes it at once if there is more to sort.
     pub(super) fn arm_for_host(&mut self) -> Result<()> {
+        // After a failed rebuild, nothing would wake the host.
+        self.poller.open()?;
         let times = self.wake_times();
         self.arm(&times.unwrap_or_default())?;
         self.timers.behind = times.is_err();

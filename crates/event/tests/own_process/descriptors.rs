@@ -160,3 +160,15 @@ fn a_successor_with_the_same_number_can_be_watched_afresh() {
         Ok(assert_eq!(drain(&ev), "rr"))
     });
 }
+
+#[test]
+fn a_host_rests_although_the_only_descriptor_was_closed_before_its_source_went() {
+    isolated(|| {
+        let (ev, flag, log) = (Loop::new()?, Flag::raised(), &mut String::new());
+        let (host, copy) = (ev.fd()?, flag.as_fd().try_clone_to_owned()?);
+        let source = ev.raw_io(number(&copy), Events::IN).attach(say('x'))?;
+        drop((copy, source));
+        assert!(!ev.prepare(log)? && !ev.wait(log, Some(Duration::ZERO))?);
+        Ok(assert!(!is_readable(host, Duration::ZERO)))
+    });
+}
