@@ -45,6 +45,10 @@ impl UrgentSet {
             (Some(_), Some(new)) => (Control::Modify, new),
             (Some(old), None) => (Control::Delete, old),
         };
+        // Pressure files and mount tables report an event to one poll only, and adding them polls.
+        if entry.events.contains(Events::PRI) {
+            return Err(Errno::OPNOTSUPP);
+        }
         let hint = if entry.events.contains(Events::EDGE) {
             HINT
         } else {
@@ -72,6 +76,8 @@ pub(super) struct UrgentSets {
     debt: usize,
     /// Whether the next full poll is such a one.
     owing: bool,
+    /// A set may have given up an edge that no full poll has found yet.
+    hinted: bool,
 }
 
 impl UrgentSets {
@@ -82,6 +88,7 @@ impl UrgentSets {
 
     #[inline]
     pub(super) fn note_full_poll(&mut self, reports: usize) {
+        self.hinted = false;
         if std::mem::take(&mut self.owing) {
             self.debt += reports + 1;
         }
@@ -100,10 +107,11 @@ impl UrgentSets {
             self.consider_building(below, entries);
             return false;
         };
-        epoll_wait(urgent.set.as_fd(), buffer, Some(Duration::ZERO)).is_ok()
-            && buffer
-                .iter()
-                .all(|&epoll::Event { data, .. }| data.u64() & HINT == 0)
+        let polled = epoll_wait(urgent.set.as_fd(), buffer, Some(Duration::ZERO)).is_ok();
+        self.hinted |= buffer
+            .iter()
+            .any(|&epoll::Event { data, .. }| data.u64() & HINT != 0);
+        polled && !self.hinted
     }
 
     /// Builds a set once doing without has cost about as much as building it would.

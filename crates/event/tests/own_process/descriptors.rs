@@ -172,3 +172,23 @@ fn a_host_rests_although_the_only_descriptor_was_closed_before_its_source_went()
         Ok(assert!(!is_readable(host, Duration::ZERO)))
     });
 }
+
+#[test]
+fn a_file_whose_event_any_poll_consumes_is_in_one_epoll_set_only() {
+    isolated(|| {
+        let (ev, mounts) = (Loop::new()?, File::open("/proc/self/mountinfo")?);
+        let entry = format!("tfd: {:8} ", number(&mounts));
+        let _mounts = ev
+            .io(mounts, Events::PRI)
+            .priority(-1)
+            .attach(|_, _, _| Ok(()))?;
+        let _batch: Vec<_> = (0..200).map(|_| defer(&ev, '.', 0)).collect();
+        steps(&ev, 100);
+        let infos =
+            (0..64).flat_map(|fd| std::fs::read_to_string(format!("/proc/self/fdinfo/{fd}")));
+        Ok(assert_eq!(
+            infos.filter(|info| info.contains(&entry)).count(),
+            1
+        ))
+    });
+}
