@@ -26,7 +26,10 @@ fn print_timeline(accuracy: Accuracy) -> Outcome {
     let ev = EventLoop::<u32>::simulated()?;
     for period in PERIODS_IN_MILLISECONDS.map(Duration::from_millis) {
         ev.every(period, accuracy)
-            .attach(|runs, _, _| Ok(*runs += 1))?
+            .attach(|runs, _, _| {
+                *runs += 1;
+                Ok(())
+            })?
             .float();
     }
 

@@ -46,7 +46,10 @@ fn run() -> Outcome<Exit> {
     ev.signal(Signal::USR1)
         .priority(Priority::IMPORTANT)
         .on_error(OnError::Continue)
-        .attach(|server, _, _| Ok(eprintln!("statistics: {server}")))?
+        .attach(|server, _, _| {
+            eprintln!("statistics: {server}");
+            Ok(())
+        })?
         .float();
     manager::report_to(&ev)?;
 

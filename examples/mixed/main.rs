@@ -32,8 +32,14 @@ fn main() -> Outcome {
 
 fn report_progress(ev: &EventLoop) -> sdevent::Result<()> {
     ev.after(Duration::from_millis(10), Accuracy::EXACT)
-        .once(|_, _, _| Ok(println!("Rust: halfway")))?;
-    ev.on_exit().once(|_, _, _| Ok(println!("Rust: done")))?;
+        .once(|_, _, _| {
+            println!("Rust: halfway");
+            Ok(())
+        })?;
+    ev.on_exit().once(|_, _, _| {
+        println!("Rust: done");
+        Ok(())
+    })?;
     Ok(())
 }
 

@@ -22,7 +22,10 @@ fn main() -> Outcome<Exit> {
 
     let alarm = ev
         .after(patience, Accuracy::within(Duration::from_millis(1)))
-        .attach(|pulse, _, _| Ok(println!("silent after {} beats", pulse.beats)))?;
+        .attach(|pulse, _, _| {
+            println!("silent after {} beats", pulse.beats);
+            Ok(())
+        })?;
 
     let socket = UnixDatagram::bind(&path)?;
     socket.set_nonblocking(true)?;
@@ -36,7 +39,10 @@ fn main() -> Outcome<Exit> {
         .float();
 
     ev.signal(Signal::USR1)
-        .attach(|pulse, _, _| Ok(println!("{} beats", pulse.beats)))?
+        .attach(|pulse, _, _| {
+            println!("{} beats", pulse.beats);
+            Ok(())
+        })?
         .float();
     ev.on_exit().once(|_, _, _| Ok(fs::remove_file(path)?))?;
 

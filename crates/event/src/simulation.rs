@@ -36,7 +36,10 @@ impl<S: 'static> EventLoop<S> {
     ///
     /// const DAY: Duration = Duration::from_secs(24 * 60 * 60);
     /// let ev = EventLoop::<u32>::simulated()?;
-    /// let _backup = ev.every(DAY, Accuracy::DEFAULT).attach(|backups, _, _| Ok(*backups += 1))?;
+    /// let _backup = ev.every(DAY, Accuracy::DEFAULT).attach(|backups, _, _| {
+    ///     *backups += 1;
+    ///     Ok(())
+    /// })?;
     ///
     /// let mut backups = 0;
     /// ev.advance(&mut backups, 30 * DAY)?;

@@ -37,7 +37,10 @@ impl<S: 'static> EventLoop<S> {
     ///
     /// const IDLE: Duration = Duration::from_secs(60);
     /// let ev = EventLoop::<bool>::simulated()?;
-    /// let idle = ev.after(IDLE, Accuracy::DEFAULT).attach(|timed_out, _, _| Ok(*timed_out = true))?;
+    /// let idle = ev.after(IDLE, Accuracy::DEFAULT).attach(|timed_out, _, _| {
+    ///     *timed_out = true;
+    ///     Ok(())
+    /// })?;
     ///
     /// let mut timed_out = false;
     /// ev.advance(&mut timed_out, IDLE / 2)?;

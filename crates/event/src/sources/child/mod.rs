@@ -45,7 +45,10 @@ impl<S: 'static> EventLoop<S> {
     ///
     /// let ev = EventLoop::<Option<ChildStatus>>::new()?;
     /// ev.set_exit_on_idle(true);
-    /// ev.spawn(Command::new("sh").args(["-c", "exit 3"])).once(|status, _, child| Ok(*status = Some(child.status())))?;
+    /// ev.spawn(Command::new("sh").args(["-c", "exit 3"])).once(|status, _, child| {
+    ///     *status = Some(child.status());
+    ///     Ok(())
+    /// })?;
     ///
     /// let mut status = None;
     /// ev.run(&mut status)?;

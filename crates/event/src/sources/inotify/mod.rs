@@ -54,7 +54,10 @@ impl<S: 'static> EventLoop<S> {
     /// let ev = EventLoop::<Vec<OsString>>::new()?;
     /// let _watch = ev
     ///     .inotify(folder, InotifyMask::CLOSE_WRITE | InotifyMask::MOVED_TO)
-    ///     .attach(|changed, _, event| Ok(changed.extend(event.name().map(OsString::from))))?;
+    ///     .attach(|changed, _, event| {
+    ///         changed.extend(event.name().map(OsString::from));
+    ///         Ok(())
+    ///     })?;
     ///
     /// std::fs::write(folder.join("app.conf"), "port = 7")?;
     /// let mut changed = Vec::new();

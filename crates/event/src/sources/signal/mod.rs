@@ -70,7 +70,10 @@ impl<S: 'static> EventLoop<S> {
     /// use sdevent::{EventLoop, Priority, Signal};
     ///
     /// let ev = EventLoop::<u32>::new()?;
-    /// ev.signal(Signal::HUP).priority(Priority::IMPORTANT).attach(|reloads, _, _| Ok(*reloads += 1))?.float();
+    /// ev.signal(Signal::HUP).priority(Priority::IMPORTANT).attach(|reloads, _, _| {
+    ///     *reloads += 1;
+    ///     Ok(())
+    /// })?.float();
     /// ev.set_signal_exit(true)?;
     /// ev.run(&mut 0)?;
     /// # Ok::<(), sdevent::Error>(())
