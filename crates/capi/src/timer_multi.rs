@@ -58,8 +58,8 @@ unsafe extern "C" fn timer_multi_start(
     userdata: *mut c_void,
 ) -> c_int {
     // SAFETY: the caller's promise. The new timer may destroy the instance before this call has
-    // returned, so it goes on with a handle of its own.
-    let service = unsafe { tm.as_ref() }.map(TimerService::handle);
+    // returned, but not before `start` has unlocked it, which is its last use of it.
+    let service = unsafe { tm.as_ref() };
     let (Some(service), Some(callback), 1..) = (service, callback, delay_ms) else {
         return fail(libc::EINVAL, -1);
     };

@@ -76,6 +76,7 @@ impl Instance {
         })
     }
 
+    /// Unlocking must be its last use of `self`, which in C the new timer may free at once.
     #[inline]
     pub(crate) fn start(
         &self,

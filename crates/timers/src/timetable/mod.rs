@@ -7,12 +7,14 @@
 //! It moves later only when the thread looks, so a timer that is stopped at once
 //! leaves it in place, and the next one with the same delay wakes nobody.
 
+mod fresh;
 mod table;
 #[cfg(test)]
 mod tests;
 
 use sdevent_clock::{Accuracy, Due, TimerQueue, Window};
 
+use self::fresh::{Fresh, Unfiled};
 use self::table::{Phase, Table};
 use crate::id::{Name, Serial};
 
@@ -40,6 +42,7 @@ pub(crate) enum Next {
 }
 
 pub(crate) struct Timetable<C> {
+    fresh: Fresh<C>,
     table: Table<C>,
     queue: TimerQueue,
     /// Taken from the queue, last first. Some may have become void.
@@ -62,6 +65,7 @@ enum News {
 impl<C> Timetable<C> {
     pub(crate) fn new(now: u64) -> Self {
         Self {
+            fresh: Fresh::new(),
             table: Table::new(),
             queue: TimerQueue::new(now),
             due: Vec::new(),
@@ -73,18 +77,21 @@ impl<C> Timetable<C> {
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.table.len()
+        self.fresh.len() + self.table.len()
     }
 
     #[inline]
     pub(crate) fn add(&mut self, deadline: u64, accuracy: Accuracy, callback: C) -> Serial {
         let serial = self.next_serial();
-        let slot = self
-            .table
-            .insert(serial, deadline, Phase::Waiting, Some(callback));
-        let timer = &mut self.table[slot].timer;
-        self.queue.set_accuracy(slot, timer, accuracy);
-        self.table[slot].place = self.queue.insert(slot, timer);
+        let timer = Unfiled {
+            serial,
+            deadline,
+            accuracy,
+            callback,
+        };
+        if let Some(older) = self.fresh.push(timer) {
+            self.file(older);
+        }
         self.wake_in_time(deadline, accuracy);
         serial
     }
@@ -92,19 +99,18 @@ impl<C> Timetable<C> {
     /// Ends a timer. Returns its callback, unless it is unknown or that is running.
     #[inline]
     pub(crate) fn remove(&mut self, name: Name) -> Option<C> {
-        let slot = self.table.find(name)?;
-        self.queue.remove(slot, &mut self.table);
-        let entry = self.table.remove(slot);
-        self.queue.forget(slot, &entry.timer);
-        if self.table.capacity() > KEPT_TIMERS && self.len() < self.table.capacity() / 32 {
-            self.pack();
+        match self.fresh.take(name) {
+            Some(timer) => Some(timer.callback),
+            None => self.remove_filed(name),
         }
-        entry.callback
     }
 
     /// Returns whether the timer is known.
     #[inline]
     pub(crate) fn reschedule(&mut self, serial: Serial, deadline: u64) -> bool {
+        if let Some(timer) = self.fresh.take(Name::Serial(serial)) {
+            self.file(timer);
+        }
         let Some(slot) = self.table.find(Name::Serial(serial)) else {
             return false;
         };
@@ -122,6 +128,9 @@ impl<C> Timetable<C> {
     pub(crate) fn next(&mut self, now: u64) -> Next {
         (self.alarm, self.last_look) = (AT_ONCE, now);
         if self.due.is_empty() {
+            while let Some(timer) = self.fresh.take_any() {
+                self.file(timer);
+            }
             let expired = self
                 .queue
                 .expire(now, SLICE, &mut self.table, &mut self.due);
@@ -194,6 +203,28 @@ impl<C> Timetable<C> {
                 return self.last_serial;
             }
         }
+    }
+
+    fn file(&mut self, new: Unfiled<C>) {
+        let slot = self
+            .table
+            .insert(new.serial, new.deadline, Phase::Waiting, Some(new.callback));
+        let entry = &mut self.table[slot];
+        self.queue
+            .set_accuracy(slot, &mut entry.timer, new.accuracy);
+        entry.place = self.queue.insert(slot, &mut entry.timer);
+    }
+
+    fn remove_filed(&mut self, name: Name) -> Option<C> {
+        let slot = self.table.find(name)?;
+        self.queue.remove(slot, &mut self.table);
+        let entry = self.table.remove(slot);
+        self.queue.forget(slot, &entry.timer);
+        let capacity = self.table.capacity();
+        if capacity > KEPT_TIMERS && self.table.len() < capacity / 32 {
+            self.pack();
+        }
+        entry.callback
     }
 
     fn holder(&self, ticket: Ticket) -> Option<u32> {

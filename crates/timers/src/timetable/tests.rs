@@ -183,6 +183,8 @@ fn numbers_wrap_around_past_zero_and_live_timers_while_serials_go_on() {
     let mut sim = Simulation::new();
     let [first, second, third] = [(); 3].map(|()| sim.add(5, 1));
     assert!(sim.stop(second));
+    // As the starts in between would have, this files them.
+    sim.timetable.next(START);
     sim.timetable.last_serial = Serial(u64::from(Serial::LAST_NUMBER) - 1);
     let later = [(); 3].map(|()| sim.add(5, 1));
     assert_eq!(later.map(Serial::number), [Serial::LAST_NUMBER, 2, 4]);
