@@ -21,6 +21,8 @@ pub(crate) struct sd_event {
     /// If it does: the sources that C has left floating.
     pub(crate) floating: Option<RefCell<HashSet<SourceId>>>,
     references: Cell<usize>,
+    /// How many sources float. They hold no reference, and yet point here.
+    pub(crate) floaters: Cell<usize>,
     /// Shared by the sources that need no details of their own.
     pub(crate) plain_details: Details,
     /// The last source's memory, for the next: timers often replace each other.
@@ -64,6 +66,7 @@ impl LoopRef {
             floating: owner.is_none().then(RefCell::default),
             owner: Cell::new(owner),
             references: Cell::new(1),
+            floaters: Cell::new(0),
             plain_details: Details::default(),
             spare: Cell::new(None),
             default,
@@ -106,6 +109,12 @@ impl LoopRef {
         )
     }
 
+    /// The reference that frees a loop which only a floating source still points to. That
+    /// happens when Rust runs the loop, and the source's handler drops C's last reference.
+    pub(crate) fn if_abandoned(event: &sd_event) -> Option<Self> {
+        (event.references.get() == 0).then(|| Self::to(event))
+    }
+
     #[cold]
     fn release_last(&mut self) {
         if let Some(mark) = &self.default {
@@ -125,9 +134,9 @@ impl LoopRef {
                 .for_each(|id| self.ev.source_by_id::<kind::Any>(id).remove());
         }
         self.references.set(self.references.get() - 1);
-        if self.references.get() == 0 {
+        if self.references.get() == 0 && self.floaters.get() == 0 {
             // SAFETY: it came from a box. No reference is left, and no source:
-            // those that do not float count as references, and the rest went with the loop.
+            // those that do not float count as references.
             drop(unsafe { Box::from_raw(self.as_ptr()) });
         }
     }

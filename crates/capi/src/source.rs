@@ -139,19 +139,16 @@ impl CSource {
 
     fn note_floating(&self, floating: bool) {
         self.set(FLOATING, floating);
-        if let (
-            Ok(sd_event {
-                floating: Some(ids),
-                ..
-            }),
-            Some(id),
-        ) = (self.event(), self.id.get())
-        {
-            if floating {
-                ids.borrow_mut().insert(id)
-            } else {
-                ids.borrow_mut().remove(&id)
-            };
+        let (Ok(event), Some(id)) = (self.event(), self.id.get()) else {
+            return;
+        };
+        let mut ids = event.floating.as_ref().map(RefCell::borrow_mut);
+        if floating {
+            event.floaters.update(|count| count + 1);
+            ids.as_mut().map(|ids| ids.insert(id));
+        } else {
+            event.floaters.update(|count| count - 1);
+            ids.as_mut().map(|ids| ids.remove(&id));
         }
     }
 }
@@ -357,6 +354,7 @@ impl Link {
     #[inline(never)]
     fn detach(&self) {
         let Ok(source) = self.0.get() else { return };
+        let _last = source.event().ok().and_then(LoopRef::if_abandoned);
         source.set(DETACHED, true);
         if source.is_floating() {
             source.note_floating(false);
