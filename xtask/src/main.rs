@@ -8,6 +8,7 @@ mod fetch;
 mod install;
 mod package;
 mod project;
+mod reliability;
 mod timer_units;
 mod vm;
 
@@ -34,6 +35,8 @@ enum Task {
     Record,
     /// Fetch libsystemd v262, the reference, and print its path.
     Reference,
+    /// Run the loop under failing system calls, real limits, random calls and load.
+    Reliability(reliability::Options),
     /// Compare calendars and time spans with systemd-analyze, and load Debian's units.
     TimerUnits(timer_units::Options),
     /// Boot systemd on libsdevent in a virtual machine, and run the tests that need one.
@@ -56,5 +59,6 @@ fn main() -> Result<()> {
             println!("{}", fetch::reference_library(sh)?.display());
             Ok(())
         }
+        Task::Reliability(options) => reliability::run(sh, options),
     }
 }

@@ -1,0 +1,68 @@
+//! Running cases, each in a process of its own.
+
+use std::process::Command;
+use std::sync::Mutex;
+use std::time::Duration;
+use std::{env, thread};
+
+use anyhow::{Result, ensure};
+use sdevent_tests::output_within;
+
+/// The exit status of a case whose own checks failed, as opposed to a crash or a hang.
+pub(crate) const COMPLAINT: u8 = 3;
+
+/// Only a hang reaches it, however busy the machine.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) struct Ending {
+    pub(crate) passed: bool,
+    pub(crate) complained: bool,
+    pub(crate) stdout: String,
+    /// The command, its status and its stderr.
+    report: String,
+}
+
+/// Runs this program with each list of arguments, on all cores. The endings are in the same order.
+pub(crate) fn run_all(cases: &[String], environment: &[(&str, &str)]) -> Result<Vec<Ending>> {
+    let mut endings: Vec<_> = cases.iter().map(|_| None).collect();
+    let work = Mutex::new(cases.iter().zip(&mut endings));
+    let next = || work.lock().ok()?.next();
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| {
+                while let Some((case, ending)) = next() {
+                    *ending = Some(run(case, environment));
+                }
+            });
+        }
+    });
+    endings.into_iter().flatten().collect()
+}
+
+fn run(case: &str, environment: &[(&str, &str)]) -> Result<Ending> {
+    let program = env::current_exe()?;
+    let mut command = Command::new(&program);
+    command
+        .args(case.split(' '))
+        .envs(environment.iter().copied());
+    let output = output_within(&mut command, PATIENCE)?;
+    let (status, stderr) = (output.status, String::from_utf8_lossy(&output.stderr));
+    Ok(Ending {
+        passed: status.success(),
+        complained: status.code() == Some(COMPLAINT.into()),
+        stdout: String::from_utf8(output.stdout)?,
+        report: format!("{} {case}\n{status}: {stderr}", program.display()),
+    })
+}
+
+pub(crate) fn require_all_passed<'a>(endings: impl IntoIterator<Item = &'a Ending>) -> Result<()> {
+    let failed: Vec<_> = endings
+        .into_iter()
+        .filter(|ending| !ending.passed)
+        .collect();
+    for ending in &failed {
+        eprintln!("{}", ending.report);
+    }
+    ensure!(failed.is_empty(), "{} cases failed", failed.len());
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! What a random program's Rust callbacks do.
+
+use std::cell::RefCell;
+use std::panic::resume_unwind;
+use std::rc::Rc;
+
+use sdevent::kind::Kind;
+use sdevent::{Context, Enabled, Handle, Outcome, Source, SourceKind, State};
+
+use super::world::{Mode, World};
+
+/// The state of one callback. Dropping it is user code too.
+pub(super) struct Actor {
+    world: Rc<World>,
+    /// It may come to own any source, its own included.
+    owned: RefCell<Vec<Source>>,
+}
+
+impl Actor {
+    pub(super) fn new(world: &Rc<World>) -> Self {
+        Self {
+            world: Rc::clone(world),
+            owned: RefCell::default(),
+        }
+    }
+
+    pub(super) fn handle<K: Kind>(&self, cx: &Context<(), K>) -> Outcome {
+        self.world
+            .check_priority_order(cx.source_by_id(cx.source().id()));
+        self.prepare(cx)
+    }
+
+    /// For a prepare or expiry callback.
+    pub(super) fn prepare<K: Kind>(&self, cx: &Context<(), K>) -> Outcome {
+        assert!(cx.source().exists(), "a removed source ran");
+        self.world
+            .handles
+            .borrow_mut()
+            .push(cx.source_by_id(cx.source().id()));
+        self.world.run_as_handler();
+        if self.world.one_in(12) {
+            let source = self.world.take_one(&self.world.sources);
+            self.owned.borrow_mut().extend(source);
+        }
+        self.maybe_panic();
+        if self.world.one_in(16) {
+            Err("on purpose".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// For the error hook and the slow-handler hook.
+    pub(super) fn report(&self) {
+        self.world.run_as_callback();
+        self.maybe_panic();
+    }
+
+    fn maybe_panic(&self) {
+        if self.world.one_in(24) {
+            resume_unwind(Box::new("on purpose"));
+        }
+    }
+}
+
+impl Drop for Actor {
+    fn drop(&mut self) {
+        if self.world.one_in(3) {
+            self.world.run_as_callback();
+        }
+        // A panic must not cross C, or come on top of another.
+        if self.world.mode == Mode::Rust && !std::thread::panicking() && self.world.may_end() {
+            self.maybe_panic();
+        }
+    }
+}
+
+impl World {
+    pub(super) fn run_as_callback(self: &Rc<Self>) {
+        self.callbacks_run.update(|count| count + 1);
+        crate::check_invariants(&self.ev);
+        (0..self.below(3)).for_each(|_| self.step());
+    }
+
+    pub(super) fn run_as_handler(self: &Rc<Self>) {
+        assert!(!self.in_handler.replace(true), "handlers nest");
+        self.run_as_callback();
+        self.in_handler.set(false);
+    }
+
+    fn check_priority_order(&self, running: Handle) {
+        let (Ok(priority), Ok(snapshot), State::Running) =
+            (running.priority(), self.ev.snapshot(), self.ev.state())
+        else {
+            return;
+        };
+        for other in snapshot.sources {
+            // Posts are marked just before the handler.
+            let waits = other.pending
+                && other.enabled != Enabled::Off
+                && !other.ratelimited
+                && other.name.kind != SourceKind::Post;
+            assert!(
+                !waits || other.priority >= priority,
+                "{} was overtaken",
+                other.name
+            );
+        }
+    }
+}

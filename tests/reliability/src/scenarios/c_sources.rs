@@ -1,0 +1,110 @@
+//! A scenario through the C functions, with all that a C source can own.
+
+use std::ffi::{CString, c_int};
+use std::io::{Write, pipe};
+use std::os::fd::{AsRawFd, IntoRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::ptr::null_mut;
+
+use anyhow::{Result, ensure};
+use rustix::process::WaitIdOptions;
+use sdevent::{Error, Signal};
+use sdevent_capi::SharedLoop;
+
+use super::children::await_change;
+use crate::c_api::*;
+use crate::rig::{Rig, hear};
+use crate::signals;
+
+extern "C" fn on_io(source: Source, _: c_int, _: u32, _: Userdata) -> c_int {
+    _ = hear("io");
+    // SAFETY: a handler's source is live.
+    unsafe { sd_event_source_set_enabled(source, 0) }
+}
+
+extern "C" fn on_record<T>(_: Source, _: &T, _: Userdata) -> c_int {
+    hear(
+        std::any::type_name::<T>()
+            .rsplit("::")
+            .next()
+            .unwrap_or_default(),
+    )
+    .map_or(-1, |()| 0)
+}
+
+pub(super) fn every_owner(rig: &Rig) -> Result<()> {
+    let shared = SharedLoop::new(&rig.ev);
+    let (e, none) = (shared.as_ptr().cast(), null_mut());
+    let call = |call: &mut dyn FnMut() -> c_int| {
+        rig.retry(|| match call() {
+            0.. => Ok(()),
+            error => Err(Error::Os {
+                call: "C",
+                errno: -error,
+            }),
+        })
+    };
+    let folder = tempfile::tempdir()?;
+    let path = CString::new(folder.path().as_os_str().as_bytes())?;
+    let (reader, mut writer) = pipe()?;
+    let pid = std::process::Command::new("true").spawn()?.id();
+    let (mut io, mut child) = (null_mut(), null_mut());
+    // SAFETY: `shared` keeps the loop alive, and each source is used only while it is referenced.
+    unsafe {
+        call(&mut || {
+            sd_event_add_io(
+                e,
+                &mut io,
+                reader.as_raw_fd(),
+                libc::EPOLLIN as u32,
+                Some(on_io),
+                none,
+            )
+        })?;
+        call(&mut || sd_event_source_set_io_fd_own(io, 1))?;
+        _ = reader.into_raw_fd();
+        call(&mut || {
+            sd_event_add_child(
+                e,
+                &mut child,
+                pid as c_int,
+                libc::WEXITED,
+                Some(on_record),
+                none,
+            )
+        })?;
+        call(&mut || {
+            sd_event_add_signal(
+                e,
+                null_mut(),
+                libc::SIGURG | SIGNAL_PROCMASK,
+                Some(on_record),
+                none,
+            )
+        })?;
+        call(&mut || {
+            sd_event_add_inotify(
+                e,
+                null_mut(),
+                path.as_ptr(),
+                libc::IN_CREATE,
+                Some(on_record),
+                none,
+            )
+        })?;
+    }
+    writer.write_all(b"a")?;
+    std::fs::File::create(folder.path().join("a"))?;
+    ensure!(signals::send(Signal::URG, 0));
+    await_change(pid, WaitIdOptions::EXITED)?;
+    rig.expect(&["io", "siginfo_t", "signalfd_siginfo", "inotify_event"])?;
+    // SAFETY: these are the references that adding gave.
+    rig.call(|| unsafe {
+        (
+            sd_event_source_unref(io),
+            sd_event_source_unref(child),
+            drop(shared),
+        )
+    })?;
+    Ok(())
+}

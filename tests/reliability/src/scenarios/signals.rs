@@ -1,0 +1,54 @@
+//! Scenarios with signals.
+
+use anyhow::{Result, ensure};
+use sdevent::kind::Signals;
+use sdevent::{Delivery, Enabled, Priority, Signal, Source, State};
+
+use super::NOTHING;
+use crate::rig::{Rig, hear};
+use crate::signals::{Blocking, realtime, send};
+
+fn watch(rig: &Rig, signal: Signal, delivery: Delivery) -> Result<Source<Signals>> {
+    rig.retry(|| {
+        let source = rig.ev.signal(signal).delivery(delivery);
+        source.attach(|(), _, info| hear(format!("{} {}", info.signal(), info.value())))
+    })
+}
+
+pub(super) fn signalfd(rig: &Rig) -> Result<()> {
+    let _blocking = Blocking::new(&[realtime(1)]);
+    let standard = watch(rig, Signal::URG, Delivery::Block)?;
+    let queued = watch(rig, realtime(1), Delivery::AlreadyBlocked)?;
+    ensure!(send(Signal::URG, 1) && send(realtime(1), 2) && send(realtime(1), 3));
+    rig.expect(&["URG 1", "RTMIN+1 2", "RTMIN+1 3"])?;
+
+    rig.retry(|| queued.set_enabled(Enabled::Off))?;
+    ensure!(send(realtime(1), 4) && send(realtime(1), 5));
+    rig.expect(NOTHING)?;
+    rig.retry(|| queued.set_enabled(Enabled::On))?;
+    rig.retry(|| queued.set_priority(Priority::IMPORTANT))?;
+    ensure!(send(Signal::URG, 6));
+    rig.expect(&["RTMIN+1 4", "RTMIN+1 5", "URG 6"])?;
+    rig.call(|| drop((standard, queued)))
+}
+
+pub(super) fn signal_handler(rig: &Rig) -> Result<()> {
+    let standard = watch(rig, Signal::WINCH, Delivery::Auto)?;
+    let queued = watch(rig, realtime(2), Delivery::Auto)?;
+    // The library's handler runs before `send` returns.
+    ensure!(rig.call(|| send(Signal::WINCH, 1) && send(realtime(2), 2) && send(realtime(2), 3))?);
+    rig.expect(&["WINCH 1", "RTMIN+2 2", "RTMIN+2 3"])?;
+    rig.call(|| drop((standard, queued)))
+}
+
+pub(super) fn exit(rig: &Rig) -> Result<()> {
+    rig.retry(|| rig.ev.set_signal_exit(true))?;
+    rig.retry(|| rig.ev.on_exit().once(|(), _, ()| hear("exit")))?;
+    rig.retry(|| rig.ev.post().once(|(), _, ()| hear("post")))?;
+    rig.retry(|| rig.ev.defer().once(|(), _, ()| hear("defer")))?;
+    rig.expect(&["defer", "post"])?;
+    ensure!(send(Signal::TERM, 0));
+    rig.expect(&["exit"])?;
+    ensure!(rig.ev.state() == State::Finished, "the loop goes on");
+    Ok(())
+}
