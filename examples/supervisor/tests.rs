@@ -47,7 +47,8 @@ fn a_command_that_ignores_sigterm_is_killed_after_the_grace_period() -> Outcome 
 
     supervisor.stop(&ev)?;
     ev.advance(&mut supervisor, GRACE - MOMENT)?;
-    assert!(!ev.run_once(&mut supervisor, Some(Duration::from_millis(50)))?);
+    ev.run_once(&mut supervisor, Some(Duration::from_millis(50)))?;
+    assert!(supervisor.child.is_some());
     ev.elapse(MOMENT)?;
     while ev.exit_code().is_none() {
         assert!(ev.run_once(&mut supervisor, Some(PATIENCE))?);
