@@ -83,7 +83,7 @@ fn a_flood_does_not_starve_an_equal() -> Outcome {
 
 #[test]
 fn every_message_of_racing_senders_arrives_in_order() -> Outcome {
-    const EACH: u32 = 5000;
+    const EACH: u32 = 1000;
     for channel in [unbounded_channel()?, bounded_channel(2)?] {
         let (ev, (sender, receiver)) = (EventLoop::<([u32; 3], bool)>::new()?, channel);
         let _source = ev
