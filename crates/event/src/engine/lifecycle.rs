@@ -198,10 +198,9 @@ impl Inner {
         with_driver!(self.table[index], driver => driver.move_to(self, index, level))
             .inspect_err(|_| self.pending.leave(level, is_timer))?;
 
-        let (queued, live) = (
-            self.table[index].flags.contains(Flags::QUEUED),
-            self.table[index].is_live(),
-        );
+        let slot = &self.table[index];
+        let queued = slot.flags.contains(Flags::QUEUED);
+        let prepares = slot.flags.contains(Flags::COLD) && slot.is_live();
         if queued {
             self.pending.remove(&mut self.table, index);
         }
@@ -210,7 +209,7 @@ impl Inner {
         if queued {
             self.pending.push(&mut self.table, index);
         }
-        if live {
+        if prepares {
             self.preparers.remove(&mut self.table, index);
             self.preparers.insert(&mut self.table, &self.pending, index);
         }

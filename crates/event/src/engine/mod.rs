@@ -32,6 +32,7 @@ use std::rc::Rc;
 use sdevent_clock::Timekeeper;
 
 pub(crate) use self::callbacks::{Call, Hook, hook};
+pub(crate) use self::hash::NumberMap;
 pub(crate) use self::lifecycle::Driver;
 pub(crate) use self::list::List;
 pub(crate) use self::poller::{Registration, Target};

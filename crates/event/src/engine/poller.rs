@@ -197,6 +197,7 @@ impl Poller {
             .is_some_and(|most_urgent| most_urgent < priority)
     }
 
+    #[inline(always)]
     pub(crate) fn add(
         &mut self,
         fd: RawFd,
@@ -255,6 +256,7 @@ impl Poller {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn delete(&mut self, registration: Registration) {
         if let Some(entry) = self.entry(registration) {
             // If this fails, the stamp shows up any entry that is left.
@@ -270,6 +272,7 @@ impl Poller {
     }
 
     /// The entry, unless a later registration has taken its number.
+    #[inline(always)]
     fn entry(&self, Registration { fd, stamp }: Registration) -> Option<Entry> {
         self.entries
             .get(&fd)
@@ -277,6 +280,7 @@ impl Poller {
             .filter(|entry| (entry.token >> 32) as u32 == stamp)
     }
 
+    #[inline(always)]
     fn control(&mut self, control: Control, fd: RawFd, entry: Entry) -> Result<()> {
         epoll_control(self.open()?, control, fd, entry.events.bits(), entry.token)
             .map_err(explain(fd))

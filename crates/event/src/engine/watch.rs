@@ -69,6 +69,7 @@ impl Driver for WatchDriver {
         inner.register(index, fd)
     }
 
+    #[inline(always)]
     fn stop(&self, inner: &mut Inner, index: u32) {
         let watch = inner.table[index].watch();
         if let Some(registration) = watch.registration() {
@@ -89,6 +90,7 @@ impl Driver for WatchDriver {
 
 impl Inner {
     /// Puts `fd` in the set, in place of any descriptor that the source has there.
+    #[inline(always)]
     fn register(&mut self, index: u32, fd: RawFd) -> Result<()> {
         let events = self.table.warm(index).events | self.oneshot_flag(index);
         let priority = self.priority(index);

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rustix::buffer::spare_capacity;
 use rustix::event::{Timespec, epoll};
-use rustix::io::{Result, fcntl_dupfd_cloexec};
+use rustix::io::{Errno, Result, fcntl_dupfd_cloexec};
 
 use super::checked;
 
@@ -25,13 +25,13 @@ pub(crate) fn above_stdio(fd: OwnedFd) -> Result<OwnedFd> {
 
 /// An operation on an epoll set's entry.
 #[derive(Debug, Clone, Copy)]
-#[repr(i32)]
 pub(crate) enum Control {
-    Add = libc::EPOLL_CTL_ADD,
-    Modify = libc::EPOLL_CTL_MOD,
-    Delete = libc::EPOLL_CTL_DEL,
+    Add,
+    Modify,
+    Delete,
 }
 
+#[inline(always)]
 pub(crate) fn epoll_control(
     set: BorrowedFd<'_>,
     control: Control,
@@ -39,9 +39,20 @@ pub(crate) fn epoll_control(
     events: u32,
     token: u64,
 ) -> Result<()> {
-    let mut event = libc::epoll_event { events, u64: token };
-    // SAFETY: `event` is valid for the call, and the kernel checks both descriptors.
-    checked(unsafe { libc::epoll_ctl(set.as_raw_fd(), control as i32, fd, &mut event) }).map(drop)
+    if fd < 0 {
+        return Err(Errno::BADF);
+    }
+    // SAFETY: it is not -1, and only its number is used: the kernel checks that it is open.
+    let fd = unsafe { BorrowedFd::borrow_raw(fd) };
+    let (token, events) = (
+        epoll::EventData::new_u64(token),
+        epoll::EventFlags::from_bits_retain(events),
+    );
+    match control {
+        Control::Add => epoll::add(set, fd, token, events),
+        Control::Modify => epoll::modify(set, fd, token, events),
+        Control::Delete => epoll::delete(set, fd),
+    }
 }
 
 /// Replaces `events` with as many as fit in its capacity.

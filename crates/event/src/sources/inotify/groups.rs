@@ -11,7 +11,7 @@ use slab::Slab;
 
 use super::delivery::Inbox;
 use super::{Detail, InotifyMask};
-use crate::engine::{Driver, Flags, Inner, Registration, Target};
+use crate::engine::{Driver, Flags, Inner, NumberMap, Registration, Target};
 use crate::sys::descriptor::above_stdio;
 use crate::{Error, Events, Result};
 
@@ -22,12 +22,17 @@ pub(super) struct File {
     name: PathBuf,
     flags: WatchFlags,
     path: PathBuf,
+    /// Device and inode number, which no other file can have while this one is open.
+    identity: Option<(u64, u64)>,
     _fd: OwnedFd,
 }
 
 impl File {
     pub(super) fn new(fd: OwnedFd, opened_as: Option<&Path>) -> Self {
         let link = PathBuf::from(format!("/proc/self/fd/{}", fd.as_raw_fd()));
+        let identity = rustix::fs::fstat(&fd)
+            .ok()
+            .map(|stat| (stat.st_dev as _, stat.st_ino as _));
         match (link.read_link(), opened_as) {
             // Without /proc, the name is all that is left.
             (Err(_), Some(path)) => {
@@ -42,6 +47,7 @@ impl File {
                     name: path.clone(),
                     flags,
                     path,
+                    identity,
                     _fd: fd,
                 }
             }
@@ -49,6 +55,7 @@ impl File {
                 name: link,
                 flags: WatchFlags::empty(),
                 path: path.unwrap_or_default(),
+                identity,
                 _fd: fd,
             },
         }
@@ -74,7 +81,7 @@ pub(super) struct Inode {
 pub(super) struct Group {
     pub(super) fd: OwnedFd,
     registration: Registration,
-    pub(super) by_watch: BTreeMap<i32, usize>,
+    pub(super) by_watch: NumberMap<i32, usize>,
     pub(super) inodes: BTreeSet<usize>,
     pub(super) inbox: Inbox,
 }
@@ -85,6 +92,8 @@ pub(crate) struct Groups {
     pub(super) inodes: Slab<Inode>,
     /// The inodes that may have an open file.
     opened: Vec<usize>,
+    /// The same by level and identity, which spares a sharer asking the kernel.
+    by_identity: BTreeMap<(u32, (u64, u64)), usize>,
     /// The levels whose inbox has events that no descriptor will announce.
     pub(super) buffered: BTreeSet<u32>,
 }
@@ -96,6 +105,7 @@ impl Groups {
     }
 
     pub(crate) fn close_files(&mut self) {
+        self.by_identity.clear();
         for key in std::mem::take(&mut self.opened) {
             if let Some(inode) = self.inodes.get_mut(key) {
                 inode.file = None;
@@ -124,7 +134,21 @@ impl Groups {
         };
         // The kernel answers with the watch that the inode has, if it has one.
         let events = mask & InotifyMask::ALL_EVENTS;
-        let watch = ask(events, WatchFlags::MASK_ADD)?;
+        let known = file
+            .identity
+            .and_then(|identity| self.inodes.get(*self.by_identity.get(&(level, identity))?));
+        let covering = known.filter(|inode| {
+            inode.level == level
+                && inode.events.contains(events)
+                && inode
+                    .file
+                    .as_ref()
+                    .is_some_and(|open| open.identity == file.identity)
+        });
+        let watch = match covering.and_then(|inode| inode.watch) {
+            Some(watch) => watch,
+            None => ask(events, WatchFlags::MASK_ADD)?,
+        };
         let key = *group.by_watch.entry(watch).or_insert_with(|| {
             let (sharers, path) = (BTreeMap::new(), PathBuf::new());
             self.inodes.insert(Inode {
@@ -178,7 +202,7 @@ impl Groups {
             }
         }
         if self.inodes.is_empty() {
-            (self.inodes, self.opened) = Default::default();
+            (self.inodes, self.opened, self.by_identity) = Default::default();
         }
     }
 }
@@ -229,6 +253,9 @@ impl Inner {
         inode.sharers.insert(self.table[index].serial, index);
         inode.want_unlinked += usize::from(!detail.mask.contains(InotifyMask::EXCL_UNLINK));
         inode.path.clone_from(&file.path);
+        self.inotify
+            .by_identity
+            .extend(file.identity.map(|identity| ((level, identity), key)));
         if inode.file.replace(file).is_none() {
             self.inotify.opened.push(key);
         }
@@ -270,7 +297,7 @@ impl Inner {
             entry.insert(Group {
                 fd,
                 registration,
-                by_watch: BTreeMap::new(),
+                by_watch: NumberMap::default(),
                 inodes: BTreeSet::new(),
                 inbox: Inbox::default(),
             });
