@@ -21,6 +21,9 @@ const GRADES: usize = (u64::BITS / GRADE_BITS) as usize + 1;
 /// Directory entries for each grade: the buckets that span two grades higher.
 const LANES: usize = 64;
 
+/// So many buckets do without the directory.
+const FEW_BUCKETS: u32 = 8;
+
 /// A timer this many microseconds away is taken for a timeout that will not fire.
 const DISTANT: u64 = 1_000_000;
 
@@ -64,7 +67,8 @@ pub(super) struct Far {
     ids: Vec<u32>,
     buckets: Pool<Bucket>,
     by_floor: Heap<u64, u32>,
-    directory: Box<[u32; GRADES * LANES]>,
+    /// Empty while there are few buckets: a timer service has thousands of small queues.
+    directory: Vec<u32>,
 }
 
 impl Far {
@@ -75,7 +79,7 @@ impl Far {
             ids: Vec::new(),
             buckets: Pool::default(),
             by_floor: Heap::new(),
-            directory: Box::new([0; GRADES * LANES]),
+            directory: Vec::new(),
         }
     }
 
@@ -104,14 +108,17 @@ impl Far {
         let shift = grade * GRADE_BITS;
         let floor = time >> shift << shift;
         let entry = grade as usize * LANES + (time >> shift) as usize % LANES;
-        let mut number = self.directory[entry];
+        let mut number = self.directory.get(entry).copied().unwrap_or_default();
         if !self
             .buckets
             .get(number)
             .is_some_and(|it| it.floor == floor && it.grade == grade && it.len > 0)
         {
             number = self.open_bucket(floor, grade);
-            self.directory[entry] = number;
+            if !self.directory.is_empty() || number >= FEW_BUCKETS {
+                self.directory.resize(GRADES * LANES, 0);
+                self.directory[entry] = number;
+            }
         }
         (number, self.append(number, id))
     }
