@@ -113,7 +113,10 @@ impl Machine {
             Change::Enabled(Mode::Off) | Change::DisableUnref => {
                 self.could_idle_unnoticed() || self.must_stay_on(entry)
             }
-            Change::Unref | Change::Floating(false) => self.could_idle_unnoticed(),
+            // Upstream stops reading a signalfd that outlives a pending source.
+            Change::Unref | Change::Floating(false) => {
+                self.could_idle_unnoticed() || (entry.watches_sigchld() && self.is_pending(entry))
+            }
             Change::Enabled(Mode::Oneshot) if entry.watches_sigchld() => true,
             // Only a handler could turn it off before it is spent.
             Change::Enabled(Mode::On)
