@@ -11,6 +11,7 @@ use jiff::tz::TimeZone;
 
 pub(crate) use self::jitter::Jitter;
 use self::progress::CalendarProgress;
+pub(crate) use self::progress::SMALL_STEP;
 use crate::{Calendar, Origin, TimeSpan, TimerUnit, Trigger};
 
 /// One moment on every clock. The steady clocks count microseconds.
@@ -86,7 +87,7 @@ impl Schedule {
     /// Makes up, once, for calendar times since `stamp`.
     pub(crate) fn resume_from(&mut self, stamp: Timestamp) {
         for (_, progress) in self.calendars() {
-            *progress = CalendarProgress::after(stamp);
+            *progress = CalendarProgress::after_run(stamp);
         }
     }
 

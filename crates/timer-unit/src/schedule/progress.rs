@@ -7,7 +7,7 @@ use crate::{Calendar, TimeSpan};
 
 /// A clock set back by no more than this does not repeat a run at a time of day. Beyond it, the
 /// old time was simply wrong, and waiting for it to return would silence the timer.
-const SMALL_STEP: SignedDuration = SignedDuration::from_hours(3);
+pub(crate) const SMALL_STEP: SignedDuration = SignedDuration::from_hours(3);
 
 /// The same for an expression with a `*` hour, whose rhythm should not pause for long.
 const SMALL_STEP_IN_RHYTHM: SignedDuration = SignedDuration::from_mins(1);
@@ -25,6 +25,13 @@ impl CalendarProgress {
         Self {
             done_until,
             last_run: None,
+        }
+    }
+
+    pub(super) fn after_run(run: Timestamp) -> Self {
+        Self {
+            done_until: run,
+            last_run: Some(run),
         }
     }
 

@@ -154,7 +154,9 @@ impl Entry {
 
     fn save_stamp(&self, now: Moment) {
         let name = stamp_name(self.state.borrow().schedule.unit());
-        name.inspect(|name| self.surroundings.save_stamp(name, now.wall));
+        if let Some(name) = name {
+            self.surroundings.save_stamp(&name, now.wall);
+        }
     }
 
     fn warn(&self, message: std::fmt::Arguments<'_>) {

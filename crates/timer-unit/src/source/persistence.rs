@@ -1,10 +1,12 @@
 //! When a unit with `Persistent=` reads and writes its stamp.
 //!
-//! Trouble with a stamp is a warning: it can cost a catch-up run, never the timer.
+//! Trouble with a stamp is a warning, and never stops the timer. In doubt, a run too many is better
+//! than one too few.
 
 use jiff::Timestamp;
 
 use super::surroundings::Surroundings;
+use crate::schedule::SMALL_STEP;
 use crate::stamp::Stamp;
 use crate::{TimerUnit, Trigger};
 
@@ -15,31 +17,36 @@ pub(super) fn stamp_name(unit: &TimerUnit) -> Option<String> {
 }
 
 impl Surroundings {
-    /// The time to catch up from. Without a usable stamp it starts one, so that even the very
-    /// first run is made up for if it is missed.
+    /// The time to catch up from, if there is one.
     pub(super) fn load_stamp(&self, name: &str, now: Timestamp) -> Option<Timestamp> {
         let stamp = self.stamp(name)?;
         let fault = match stamp.read() {
-            Ok(Some(time)) if time <= now => return Some(time),
-            Ok(Some(time)) => Some(format!("its time, {time}, is in the future")),
-            Ok(None) => None,
-            Err(error) => Some(error.to_string()),
+            // One that is a little ahead tells of a clock that has since been set back.
+            Ok(Some(time)) if time.duration_since(now) <= SMALL_STEP => return Some(time),
+            Ok(Some(time)) => format!("its time, {time}, is in the future"),
+            Ok(None) => {
+                // So that even the very first run is made up for if it is missed.
+                self.save_stamp(name, now);
+                return None;
+            }
+            Err(error) => error.to_string(),
         };
-        if let Some(fault) = fault {
-            let path = stamp.path().display();
-            self.warn(name, format_args!("ignoring the stamp {path}: {fault}"));
-        }
-        self.save_stamp(name, now);
-        None
+        let path = stamp.path().display();
+        self.warn(name, format_args!("ignoring the stamp {path}: {fault}"));
+        // Any time may have been missed. Unless that can be recorded, every start would catch up.
+        let long_ago = Timestamp::UNIX_EPOCH;
+        self.save_stamp(name, long_ago).then_some(long_ago)
     }
 
-    pub(super) fn save_stamp(&self, name: &str, time: Timestamp) {
-        if let Some(stamp) = self.stamp(name)
-            && let Err(error) = stamp.write(time)
-        {
+    /// Returns whether it could.
+    pub(super) fn save_stamp(&self, name: &str, time: Timestamp) -> bool {
+        self.stamp(name).is_some_and(|stamp| {
             let path = stamp.path().display();
-            self.warn(name, format_args!("cannot write the stamp {path}: {error}"));
-        }
+            let warn = |error: &_| {
+                self.warn(name, format_args!("cannot write the stamp {path}: {error}"));
+            };
+            stamp.write(time).inspect_err(warn).is_ok()
+        })
     }
 
     fn stamp(&self, name: &str) -> Option<Stamp> {

@@ -89,7 +89,7 @@ fn a_stamp_is_replaced_and_never_rewritten_in_place() {
 }
 
 #[test]
-fn a_damaged_or_future_stamp_is_reported_and_replaced() {
+fn a_damaged_or_future_stamp_is_reported_and_made_up_for_once() {
     let whole = b"sdevent-timer stamp 1\nlast-elapse 2024-12-30T03:00:00Z";
     let mut stamps: Vec<&[u8]> = (0..whole.len())
         .step_by(3)
@@ -103,9 +103,33 @@ fn a_damaged_or_future_stamp_is_reported_and_replaced() {
     for contents in stamps {
         let mut machine = started_with_stamp(contents);
         assert!(machine.warnings.borrow()[0].contains("ignoring the stamp"));
-        machine = machine.reboot(span("12h"));
+        assert_eq!(machine.pass("1h").take_runs(), "1 00:00");
+        machine = machine.reboot(span("1h"));
         machine.start(NIGHTLY).float();
-        assert_eq!(machine.pass("1d").take_runs(), "1 12:00, 2 03:00");
+        assert_eq!(machine.pass("1d").take_runs(), "1 03:00");
+        assert_eq!(*machine.warnings.borrow(), [""; 0]);
+    }
+}
+
+#[test]
+fn the_run_for_a_damaged_stamp_outlasts_an_early_restart() {
+    let mut machine = started_with_stamp(b"damaged").reboot(span("1h"));
+    machine.start(NIGHTLY).float();
+    assert_eq!(machine.pass("1h").take_runs(), "1 01:00");
+}
+
+#[test]
+fn a_small_step_back_around_a_restart_does_not_repeat_a_run() {
+    for is_before_the_start in [true, false] {
+        let mut machine = Machine::running(NIGHTLY);
+        machine.pass("4h");
+        let mut machine = machine.reboot(span("1min"));
+        if is_before_the_start {
+            machine.set_clock("2025-01-01 02:00");
+        }
+        machine.start(NIGHTLY).float();
+        machine.set_clock("2025-01-01 02:00").pass("2d");
+        assert_eq!(machine.take_runs(), "1 03:00, 2 03:00");
     }
 }
 
