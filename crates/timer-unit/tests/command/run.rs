@@ -114,6 +114,29 @@ fn sigterm_reaches_the_job_and_its_children_and_is_waited_out() {
 }
 
 #[test]
+fn sigterm_waits_for_what_a_shell_leaves_tidying_up() {
+    let sandbox = Sandbox::with_unit("OnActiveSec=0");
+    fs::write(sandbox.path("busy"), "").unwrap();
+    let backup = "trap : TERM; echo ready; while test -e busy; do sleep 0.01; done";
+    let mut daemon = sandbox.run_script(&format!("sh -c '{backup}'; true"));
+    daemon.expect("ready");
+    daemon.signal(Signal::TERM).expect("failed after");
+    // Only a command that is still there can answer.
+    daemon.signal(Signal::TERM).expect("stopping on SIGTERM");
+    fs::remove_file(sandbox.path("busy")).unwrap();
+    assert!(daemon.wait().0.success());
+}
+
+#[test]
+fn sigint_does_not_wait_for_background_processes_that_ignore_it() {
+    let sandbox = Sandbox::with_unit("OnActiveSec=0");
+    let background = "echo ready; exec >&- 2>&-; while test -e $PWD/a.timer; do sleep 0.01; done";
+    let mut daemon = sandbox.run_script(&format!("({background}) & wait"));
+    daemon.expect("ready");
+    assert!(daemon.signal(Signal::INT).wait().0.success());
+}
+
+#[test]
 fn sigterm_ends_a_stopped_job() {
     let sandbox = Sandbox::with_unit("OnActiveSec=0");
     let mut daemon = sandbox.run_script("(kill -STOP $$; echo ready); sleep 60");

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Instant;
 
-use rustix::process::{self, Pid, WaitOptions};
+use rustix::process::{self, Pid, WaitId, WaitIdOptions, WaitOptions};
 use sdevent_timer_unit::Job;
 
 use super::log::log;
@@ -24,6 +24,9 @@ pub(super) struct Jobs {
     program: OsString,
     arguments: Vec<OsString>,
     running: HashMap<Pid, Running>,
+    is_terminating: bool,
+    /// The groups of terminated jobs. A shell dies at once, while what it ran is still tidying up.
+    remnants: Vec<Pid>,
 }
 
 impl Jobs {
@@ -40,11 +43,13 @@ impl Jobs {
             program,
             arguments: command,
             running: HashMap::new(),
+            is_terminating: false,
+            remnants: Vec::new(),
         }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.running.is_empty()
+        self.running.is_empty() && self.remnants.is_empty()
     }
 
     /// Starts a run for `timer`, whose `Unit=` is `target`. Returns whether it could.
@@ -78,49 +83,62 @@ impl Jobs {
         spawned.is_ok()
     }
 
-    /// Reaps children until one is a job, and returns its timer's name.
+    /// Reaps every child that has ended, and returns the timers whose jobs were among them.
     ///
     /// The loop's child sources cannot serve here: waiting for any orphan would rob them.
-    pub(super) fn reap_next(&mut self) -> Option<String> {
-        loop {
-            let (pid, status) = process::wait(WaitOptions::NOHANG).ok()??;
-            if let Some(Running { timer, since, .. }) = self.running.remove(&pid) {
-                let status = ExitStatus::from_raw(status.as_raw());
-                let result = if status.success() {
-                    "finished"
-                } else {
-                    "failed"
-                };
-                let seconds = since.elapsed().as_secs_f64();
-                log(
-                    &timer,
-                    format_args!("{result} after {seconds:.3}s, {status}"),
-                );
-                return Some(timer);
+    pub(super) fn reap(&mut self) -> Vec<String> {
+        let mut timers = Vec::new();
+        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+            let Some(Running { timer, since, .. }) = self.running.remove(&pid) else {
+                continue;
+            };
+            let status = ExitStatus::from_raw(status.as_raw());
+            let result = match status.success() {
+                true => "finished",
+                false => "failed",
+            };
+            let seconds = since.elapsed().as_secs_f64();
+            log(
+                &timer,
+                format_args!("{result} after {seconds:.3}s, {status}"),
+            );
+            if self.is_terminating && has_child_in(pid) {
+                log(&timer, format_args!("waiting for the rest of group {pid}"));
+                self.remnants.push(pid);
             }
+            timers.push(timer);
         }
+        self.remnants.retain(|&group| has_child_in(group));
+        timers
     }
 
-    pub(super) fn pass_on(&self, signal: sdevent::Signal) {
+    pub(super) fn pass_on(&mut self, signal: sdevent::Signal) {
+        // Shells make background processes ignore the other signals, so those might never end.
+        self.is_terminating |= signal == sdevent::Signal::TERM;
         let signal = process::Signal::from_named_raw(signal.as_raw());
-        for (&pid, Running { timer, .. }) in &self.running {
-            // A stopped job acts on nothing until it is continued.
-            for signal in signal.into_iter().chain([process::Signal::CONT]) {
-                // The job may have left its group.
+        // A stopped job acts on nothing until it is continued.
+        for signal in signal.into_iter().chain([process::Signal::CONT]) {
+            for &pid in self.running.keys().chain(&self.remnants) {
                 let sent = match process::getpgid(Some(pid)) {
-                    Ok(group) if group == pid => process::kill_process_group(pid, signal),
-                    _ => process::kill_process(pid, signal),
+                    // The job has left its group.
+                    Ok(group) if group != pid => process::kill_process(pid, signal),
+                    _ => process::kill_process_group(pid, signal),
                 };
                 if let Err(error) = sent {
-                    log(
-                        timer,
-                        format_args!("warning: cannot signal the job: {error}"),
-                    );
+                    let warning = format_args!("warning: cannot signal process {pid}: {error}");
+                    log("sdevent-timer", warning);
                 }
             }
+        }
+        for (pid, Running { timer, .. }) in &self.running {
             log(timer, format_args!("waiting for process {pid} to end"));
         }
     }
+}
+
+fn has_child_in(group: Pid) -> bool {
+    let only_look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    process::waitid(WaitId::Pgid(Some(group)), only_look).is_ok()
 }
 
 fn can_be_found(program: &Path) -> bool {

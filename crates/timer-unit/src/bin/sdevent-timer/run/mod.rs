@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::process::{ExitCode, Termination};
 
 use anyhow::Result;
+use rustix::process;
 use sdevent::{EventLoop, Priority, Signal};
 use sdevent_timer_unit::Scheduler;
 
@@ -45,6 +46,9 @@ impl Run {
         // Signals come first: process 1 loses those it has no handler for.
         let ev = EventLoop::new()?;
         watch_signals(&ev)?;
+        // Adopting a job's orphans lets it wait for them. Where that is refused, as under
+        // emulators, it can still wait for the job itself.
+        let _ = process::set_child_subreaper(Some(process::getpid()));
         ev.set_error_hook(|failure| log_line(format_args!("{failure}")));
 
         let scheduler = Scheduler::new(&ev)?;
@@ -100,7 +104,7 @@ impl Supervisor {
     }
 
     fn reap(&mut self) {
-        while let Some(timer) = self.jobs.reap_next() {
+        for timer in self.jobs.reap() {
             self.units.log_next_elapse(&timer);
         }
     }
