@@ -15,6 +15,8 @@ use crate::parse_error::{ParseError, Quoted};
 #[error("TZ={0} names no time zone; write a name such as Europe/Berlin or UTC")]
 pub struct ZoneError(String);
 
+const MACHINE_ZONE_FILE: &str = "/etc/localtime";
+
 /// The local time zone as it is now: `TZ`, else `/etc/localtime`, else UTC.
 ///
 /// # Errors
@@ -24,16 +26,26 @@ pub fn local_zone() -> Result<TimeZone, ZoneError> {
     let variable = env::var_os("TZ");
     // Unlike `try_system`, this keeps no answer from before the zone changed.
     let zone = TimeZone::try_system_with_tz_env(variable.as_ref().map(|tz| tz.as_encoded_bytes()));
-    zone.or_else(|_| match variable {
-        Some(tz) => Err(ZoneError(tz.display().to_string())),
-        None => Ok(TimeZone::UTC),
+    zone.or_else(|_| {
+        let tz = variable.unwrap_or_default().display().to_string();
+        match tz.strip_prefix(':').unwrap_or(&tz) {
+            // `TZ=:/etc/localtime` is a common setting, even in images that lack the file.
+            "" | MACHINE_ZONE_FILE => Ok(TimeZone::UTC),
+            name => listed_zone(name).ok_or_else(|| ZoneError(tz.clone())),
+        }
     })
+}
+
+/// The zone with this IANA name. Some systems leave out older names, such as `US/Eastern`.
+fn listed_zone(name: &str) -> Option<TimeZone> {
+    let zone = TimeZone::get(name).or_else(|_| TimeZoneDatabase::bundled().get(name));
+    zone.ok()
 }
 
 /// The file that [`local_zone`] depends on, unless `TZ` names the zone itself.
 pub(crate) fn local_zone_file() -> Option<PathBuf> {
     let Some(tz) = env::var_os("TZ") else {
-        return Some("/etc/localtime".into());
+        return Some(MACHINE_ZONE_FILE.into());
     };
     let path = tz.as_bytes().strip_prefix(b":").unwrap_or(tz.as_bytes());
     path.starts_with(b"/")
@@ -60,11 +72,10 @@ impl NamedZone {
         if name.eq_ignore_ascii_case("UTC") {
             return Ok(Self::utc());
         }
-        // Some systems leave out older names, such as CET.
-        let listed = TimeZone::get(name).or_else(|_| TimeZoneDatabase::bundled().get(name));
-        let spelling = listed.as_ref().ok().and_then(TimeZone::iana_name);
+        let listed = listed_zone(name);
+        let spelling = listed.as_ref().and_then(TimeZone::iana_name);
         let hint = match (&listed, spelling) {
-            (Ok(rules), Some(spelling)) if spelling == name => {
+            (Some(rules), Some(spelling)) if spelling == name => {
                 let (name, rules) = (name.into(), rules.clone());
                 return Ok(Self { name, rules });
             }

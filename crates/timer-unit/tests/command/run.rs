@@ -226,6 +226,18 @@ fn a_change_to_the_zone_file_is_noticed() {
     assert_eq!(daemon.stop().matches("started process").count(), 2);
 }
 
+#[test]
+fn tz_need_not_name_a_zone_that_the_system_has() {
+    let sandbox = Sandbox::with_unit("OnCalendar=2199-1-1");
+    fs::create_dir(sandbox.path("zones")).unwrap();
+    fs::write(sandbox.path("zones/One"), zone_file(1, "ONE")).unwrap();
+    for (tz, abbreviation) in [("US/Eastern", "EST"), (":Japan", "JST"), (":", "UTC")] {
+        let mut command = sandbox.command(&["run", "a.timer", "--", "true"]);
+        command.env("TZDIR", sandbox.path("zones")).env("TZ", tz);
+        Daemon::start(command).expect(&format!("00:00:00 {abbreviation}"));
+    }
+}
+
 /// A TZif file of version 1 with a single offset.
 fn zone_file(hours: u32, abbreviation: &str) -> Vec<u8> {
     let counts_and_offset = [0, 0, 0, 0, 1, 4, hours * 3600]

@@ -1,4 +1,4 @@
-//! The command as process 1 of a new PID namespace, made with `unshare`.
+//! The command as in a container, in namespaces made with `unshare`.
 
 use std::fs;
 use std::process::Command;
@@ -42,4 +42,16 @@ fn boot_is_its_own_start() {
     // Counted from the machine's boot, both times would be past and make one run.
     let trigger = "OnBootSec=0\nOnBootSec=2s\nRemainAfterElapse=no";
     assert_eq!(run_as_init(trigger, "echo ran"), "ran\nran\n");
+}
+
+#[test]
+fn tz_may_name_the_zone_file_of_an_image_without_one() {
+    let script = "mount -t tmpfs none /etc && exec \"$0\" next --utc 2199-1-1";
+    let output = Command::new("unshare")
+        .args(["--map-root-user", "--mount", "sh", "-c", script])
+        .arg(env!("CARGO_BIN_EXE_sdevent-timer"))
+        .env("TZ", ":/etc/localtime")
+        .output()
+        .unwrap();
+    assert_eq!(output.stdout, b"2199-01-01T00:00:00Z\n", "{output:?}");
 }
