@@ -49,7 +49,8 @@ impl<'a, S: 'static> UnitBuilder<'a, S> {
     ///
     /// # Errors
     ///
-    /// The loop has finished, or has no descriptor left for a clock.
+    /// The unit is not [runnable](TimerUnit::runnable), or the loop has finished or has no
+    /// descriptor left for a clock.
     pub fn attach(
         self,
         mut handler: impl FnMut(&mut S, &EventLoop<S>, Job) -> Outcome + 'static,
@@ -60,6 +61,7 @@ impl<'a, S: 'static> UnitBuilder<'a, S> {
             priority,
             on_error,
         } = self;
+        let unit = runnable(unit)?;
         let builder = scheduler
             .ev
             .defer()
@@ -82,6 +84,11 @@ impl<'a, S: 'static> UnitBuilder<'a, S> {
         let entry = Rc::downgrade(&entry);
         Ok(UnitSource { source, entry })
     }
+}
+
+fn runnable(unit: TimerUnit) -> sdevent::Result<TimerUnit> {
+    let refusal = Error::InvalidArgument("the timer is a template, and needs an instance");
+    unit.runnable().or(Err(refusal))
 }
 
 /// What a unit is doing.
@@ -132,7 +139,7 @@ impl UnitSource {
     ///
     /// [`Error::Stale`] if the unit is unloaded; otherwise as [`UnitBuilder::attach`].
     pub fn reload(&self, unit: TimerUnit) -> sdevent::Result<()> {
-        self.entry().ok_or(Error::Stale)?.reload(unit)
+        self.entry().ok_or(Error::Stale)?.reload(runnable(unit)?)
     }
 
     fn entry(&self) -> Option<Rc<Entry>> {

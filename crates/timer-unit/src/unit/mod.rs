@@ -41,6 +41,8 @@ pub struct TimerUnit {
     /// Where each trigger was written.
     places: Vec<Place>,
     warnings: Vec<Diagnostic>,
+    /// Where a template left out a value for want of an instance.
+    unfilled: Option<Place>,
     /// Everything but the triggers, for the program to read or override.
     pub settings: Settings,
 }
@@ -48,7 +50,8 @@ pub struct TimerUnit {
 impl TimerUnit {
     /// Reads the unit at `path` and the drop-ins beside it.
     ///
-    /// If `NAME@INSTANCE.timer` does not exist, its template `NAME@.timer` is read.
+    /// If `NAME@INSTANCE.timer` does not exist, its template `NAME@.timer` is read. The template
+    /// itself loads too, but may not be [runnable](Self::runnable).
     ///
     /// # Errors
     ///
@@ -69,6 +72,23 @@ impl TimerUnit {
         reader.finish()
     }
 
+    /// The unit, if it can be run.
+    ///
+    /// # Errors
+    ///
+    /// It is a template, `NAME@.timer`, that uses its instance (`%i`) in a trigger or in `Unit=`.
+    pub fn runnable(self) -> Result<Self, LoadError> {
+        let problem = self.missing_instance(Severity::Error);
+        problem.map_or(Ok(self), |problem| Err(LoadError(vec![problem])))
+    }
+
+    fn missing_instance(&self, severity: Severity) -> Option<Diagnostic> {
+        let place = self.unfilled.as_ref()?;
+        let instance = self.name.replacen('@', "@INSTANCE", 1);
+        let message = format!("this value needs the template's instance; name `{instance}`");
+        Some(place.report(severity, message))
+    }
+
     /// A unit with one calendar trigger, named after it.
     pub(crate) fn of_calendar(calendar: Calendar, accuracy: TimeSpan) -> Self {
         let (name, mut settings) = (calendar.to_string(), Settings::new(String::new()));
@@ -78,6 +98,7 @@ impl TimerUnit {
             name,
             triggers: vec![Trigger::Calendar(calendar)],
             warnings: Vec::new(),
+            unfilled: None,
             settings,
         }
     }
@@ -99,6 +120,9 @@ impl TimerUnit {
 
     /// Reports the triggers that cannot fire after `now`, and settings without effect.
     pub fn check(&self, now: Timestamp, local: &TimeZone) -> Vec<Diagnostic> {
+        if let Some(problem) = self.missing_instance(Severity::Warning) {
+            return vec![problem];
+        }
         let settings = &self.settings;
         let starts_itself = settings.on_clock_change
             || settings.on_timezone_change
@@ -108,6 +132,9 @@ impl TimerUnit {
             let (severity, reason) = match trigger {
                 Trigger::Calendar(calendar) if calendar.next_after(now, local).is_none() => {
                     (Severity::Error, why_never(calendar, local))
+                }
+                _ if settings.randomized_delay == TimeSpan::INFINITY => {
+                    (Severity::Error, "`RandomizedDelaySec=` has no end")
                 }
                 Trigger::Monotonic(_, TimeSpan::INFINITY) => (Severity::Error, "it waits for ever"),
                 // Not an error, since another timer with the same `Unit=` may start the job.

@@ -79,15 +79,9 @@ impl<'a> Name<'a> {
         Ok((expanded + rest).into())
     }
 
-    /// What to say when a value of a template is bad for want of an instance.
-    pub(super) fn instance_hint(&self, value: &str) -> Option<String> {
-        let is_wanted = self.instance == Some("") && (value.contains("%i") || value.contains("%I"));
-        is_wanted.then(|| {
-            format!(
-                "this is a template, so name `{}@INSTANCE.timer`",
-                self.prefix
-            )
-        })
+    /// Whether this is a template, and `value` has a place for its instance.
+    pub(super) fn lacks_instance_for(&self, value: &str) -> bool {
+        self.instance == Some("") && (value.contains("%i") || value.contains("%I"))
     }
 }
 

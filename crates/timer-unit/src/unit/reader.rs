@@ -52,6 +52,7 @@ impl<'a> Reader<'a> {
             triggers: Vec::with_capacity(1),
             places: Vec::with_capacity(1),
             warnings: Vec::new(),
+            unfilled: None,
             settings: Settings::new(name.service()),
         };
         Ok(Self {
@@ -151,7 +152,6 @@ impl<'a> Reader<'a> {
         match Key::named(name) {
             Some(key) => {
                 if let Err(error) = self.set(place, key, value) {
-                    let error = error.with_hint(self.name.instance_hint(value));
                     self.error(
                         place,
                         format!("bad `{name}=` value {}: {error}", Quoted(value)),
@@ -178,8 +178,18 @@ impl<'a> Reader<'a> {
                 unit.triggers.clear();
                 unit.places.clear();
             }
+            Key::Calendar | Key::Monotonic(_) | Key::Unit if name.lacks_instance_for(value) => {
+                unit.unfilled = Some(place.clone());
+            }
             Key::Calendar | Key::Monotonic(_) => {
-                let value = name.expand(value)?;
+                // The `%` may be in a trailing comment, or in a cron line's command.
+                let habit = || match key {
+                    Key::Calendar => hint::for_calendar(value),
+                    _ => hint::for_span(value),
+                };
+                let value = name
+                    .expand(value)
+                    .map_err(|error| error.with_hint(habit()))?;
                 unit.triggers.push(match key {
                     Key::Monotonic(origin) => Trigger::Monotonic(origin, value.parse()?),
                     _ => Trigger::Calendar(value.parse()?),
@@ -224,6 +234,7 @@ impl<'a> Reader<'a> {
     pub(super) fn finish(mut self) -> Result<TimerUnit, LoadError> {
         let settings = &self.unit.settings;
         let has_trigger = !self.unit.triggers.is_empty()
+            || self.unit.unfilled.is_some()
             || settings.on_clock_change
             || settings.on_timezone_change;
         if self.errors == 0 && !has_trigger {

@@ -32,3 +32,28 @@ fn a_warning_fails_only_a_strict_check() {
     );
     assert_eq!(sandbox.finish(&["check", "--strict", "a.timer"]).code, 1);
 }
+
+#[test]
+fn a_template_passes_the_check_but_needs_an_instance_to_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write_unit("a@.timer", "OnCalendar=%i");
+    for (arguments, code) in [
+        (&["check", "a@.timer"][..], 0),
+        (&["next", "a@.timer"], 1),
+        (&["run", "a@.timer", "--", "true"], 1),
+    ] {
+        let result = sandbox.finish(arguments);
+        let has_cure = result.stderr.contains("name `a@INSTANCE.timer`");
+        assert!(result.code == code && has_cure, "{result:?}");
+    }
+}
+
+#[test]
+fn an_endless_delay_can_never_fire() {
+    let sandbox = Sandbox::with_unit("OnCalendar=daily; RandomizedDelaySec=infinity");
+    let result = sandbox.finish(&["check", "a.timer"]);
+    assert!(
+        result.code == 1 && result.stderr.contains("can never fire"),
+        "{result:?}"
+    );
+}

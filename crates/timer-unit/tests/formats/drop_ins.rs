@@ -79,9 +79,18 @@ fn an_instance_fills_in_its_template() {
     let unit = load(r"at@3:00\x20Asia-Tokyo.timer", &files).unwrap();
     assert_eq!(triggers(&unit), ["OnCalendar=*-*-* 03:00:00 Asia/Tokyo"]);
     assert_eq!(unit.settings.unit, r"at-job@3:00\x20Asia-Tokyo.service");
-    let error = load("at@.timer", &files).unwrap_err();
-    assert!(
-        error.to_string().ends_with("name `at@INSTANCE.timer`"),
-        "{error}"
-    );
+}
+
+#[test]
+fn a_template_loads_but_runs_only_if_it_needs_no_instance() {
+    for (lines, is_runnable) in [
+        ("OnCalendar=%i", false),
+        ("OnCalendar=%I 3:00", false),
+        ("OnBootSec=%imin", false),
+        ("OnCalendar=daily\nUnit=%i.service", false),
+        ("OnCalendar=daily\nUnit=%p.service", true),
+    ] {
+        let unit = load("at@.timer", &[("at@.timer", lines)]).unwrap();
+        assert_eq!(unit.runnable().is_ok(), is_runnable, "{lines}");
+    }
 }

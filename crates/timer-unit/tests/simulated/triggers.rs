@@ -3,7 +3,7 @@
 use sdevent::{Accuracy, SourceKind};
 use sdevent_timer_unit::UnitState;
 
-use crate::machine::{Machine, span};
+use crate::machine::{Machine, span, unit};
 
 #[test]
 fn each_one_shot_trigger_counts_from_its_own_origin() {
@@ -100,4 +100,22 @@ fn a_calendar_source_runs_at_its_times_and_then_leaves() {
         "1 03:00, 2 03:00, 3 03:00, 6 03:00, 7 03:00"
     );
     assert_eq!(source.unwrap().state(), UnitState::Unloaded);
+}
+
+#[test]
+fn a_template_without_its_instance_is_refused() {
+    let (machine, template) = (Machine::new(), unit("a@.timer", "OnCalendar=%i"));
+    assert!(
+        machine
+            .start("OnBootSec=1h")
+            .reload(template.clone())
+            .is_err()
+    );
+    assert!(
+        machine
+            .scheduler
+            .unit(template)
+            .attach(|_, _, _| Ok(()))
+            .is_err()
+    );
 }

@@ -41,7 +41,7 @@ impl Next {
                 self.print(&heading, calendar.times_after(from, &zone), from, &zone)?;
             }
             Err(_) if is_unit(&self.what) => {
-                let unit = TimerUnit::load(&self.what)?;
+                let unit = TimerUnit::load(&self.what)?.runnable()?;
                 unit.warnings().iter().for_each(say);
                 self.print(&describe(&unit), unit.times_from(from, &zone), from, &zone)?;
             }

@@ -27,7 +27,7 @@ impl Units {
     pub(super) fn start(scheduler: Scheduler<Supervisor>, paths: Vec<PathBuf>) -> Result<Self> {
         let (mut read, mut failures) = (BTreeMap::new(), 0);
         for path in paths {
-            match TimerUnit::load(&path) {
+            match TimerUnit::load(&path).and_then(TimerUnit::runnable) {
                 Ok(unit) => {
                     let name = unit.name().to_owned();
                     if read.insert(name.clone(), (path, unit)).is_some() {
@@ -89,7 +89,7 @@ impl Units {
 
     fn reload_one(&mut self, name: &str) -> Result<()> {
         let old = &self.by_name[name];
-        let unit = TimerUnit::load(&old.path)?;
+        let unit = TimerUnit::load(&old.path)?.runnable()?;
         self.log_warnings(&unit);
         let new_source = match old.source.state() {
             // Starting it again would repeat its run.
