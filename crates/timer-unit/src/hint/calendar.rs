@@ -1,5 +1,6 @@
 //! Habits in calendar expressions.
 
+use super::cron::for_cron_dialect;
 use super::{LONGEST_HABIT, closest, for_cron_line, for_decoration, span, undecorated};
 use crate::calendar::Weekdays;
 use crate::parse_error::Quoted;
@@ -16,26 +17,28 @@ pub(crate) fn for_calendar(text: &str) -> Option<String> {
         .or_else(|| for_decoration(text, |bare| Calendar::parse(bare).is_ok()))
         .or_else(|| for_cron_line(bare))
         .or_else(|| for_bare_step(bare))
-        .or_else(|| span::loosely(bare).map(for_interval))
+        .or_else(|| for_cron_dialect(bare))
+        .or_else(|| for_interval(span::loosely(bare)?))
         .or_else(|| Some(format!("write {}", Quoted(&respelt(bare)?))))
 }
 
-fn for_bare_step(text: &str) -> Option<String> {
+pub(super) fn for_bare_step(text: &str) -> Option<String> {
     let minutes: u32 = text.strip_prefix("*/")?.parse().ok()?;
-    Some(for_interval(TimeSpan::from_micros(
-        u64::from(minutes) * MINUTE,
-    )))
+    for_interval(TimeSpan::from_micros(u64::from(minutes) * MINUTE))
 }
 
-fn for_interval(span: TimeSpan) -> String {
+fn for_interval(span: TimeSpan) -> Option<String> {
+    if matches!(span, TimeSpan::ZERO | TimeSpan::INFINITY) {
+        return None;
+    }
     let word = span.to_string().replace(' ', "");
     let monotonic = format!("`OnActiveSec={word}` and `OnUnitActiveSec={word}`");
-    match on_the_clock(span) {
+    Some(match on_the_clock(span) {
         Some(calendar) => {
             format!("to run every {span}, write `OnCalendar={calendar}`, or {monotonic}")
         }
         None => format!("to run every {span}, write {monotonic}"),
-    }
+    })
 }
 
 /// The expression whose times are `span` apart, if it divides the clock evenly.
@@ -57,6 +60,7 @@ fn on_the_clock(span: TimeSpan) -> Option<String> {
 
 /// Mends each word in turn, and returns the whole if that makes it valid.
 fn respelt(text: &str) -> Option<String> {
+    let text = text.strip_prefix("OnCalendar=").unwrap_or(text);
     let mut text = text.replace(['–', '—', '−'], "-").replace('…', "..");
     for (habit, right) in [("...", ".."), (" .. ", ".."), (" - ", ".."), (", ", ",")] {
         text = text.replace(habit, right);
@@ -66,12 +70,14 @@ fn respelt(text: &str) -> Option<String> {
     }
     let has_time = text.contains(':') || text.split_whitespace().any(|w| twelve_hour(w).is_some());
     let is_filler = |word: &str| match &*word.to_lowercase() {
-        "at" | "on" | "every" => true,
+        "at" | "on" | "every" | "and" => true,
         "daily" | "day" => has_time,
         _ => false,
     };
     let words = text.split_whitespace().filter(|word| !is_filler(word));
-    let text = words.map(respelt_word).collect::<Vec<_>>().join(" ");
+    // Weekdays go first, in one list.
+    let (days, rest): (Vec<_>, Vec<_>) = words.map(respelt_word).partition(|word| is_days(word));
+    let text = [days.join(","), rest.join(" ")].join(" ").trim().to_owned();
     Calendar::parse(&text).is_ok().then_some(text)
 }
 
@@ -104,13 +110,15 @@ fn respelt_word(word: &str) -> String {
     word.replace("*/", "1/")
 }
 
+fn is_days(word: &str) -> bool {
+    word.split([',', '.', '-'])
+        .any(|day| Weekdays::day_named(day).is_some())
+}
+
 fn respelt_name(word: &str) -> String {
-    let is_days = word
-        .split([',', '.', '-'])
-        .any(|day| Weekdays::day_named(day).is_some());
     let shorthands = Calendar::SHORTHANDS.map(|(name, _)| name);
     let name = match &*word.to_lowercase() {
-        _ if is_days => word,
+        _ if is_days(word) || word.contains('/') => word,
         "weekday" | "weekdays" => "Mon..Fri",
         "weekend" | "weekends" => "Sat,Sun",
         "midnight" | "nightly" => "daily",

@@ -38,6 +38,17 @@ pub(crate) fn for_cron_line(text: &str) -> Option<String> {
     ))
 }
 
+/// The hint for what looks like a crontab line, but has no certain translation.
+pub(super) fn for_cron_dialect(text: &str) -> Option<String> {
+    let is_field = |word: &&str| word.bytes().all(|byte| b"0123456789*/,-".contains(&byte));
+    let words: Vec<_> = text.split_whitespace().take(5).collect();
+    (words.len() == 5 && words[..2].iter().all(is_field)).then(|| {
+        "that looks like cron's syntax, but the form is `Mon..Fri *-*-* 03:00:00`: weekdays, \
+         year-month-day, hour:minute:second"
+            .to_owned()
+    })
+}
+
 fn translated([minute, hour, day, month, weekday]: [&str; 5]) -> Option<Vec<String>> {
     let list = |field: &str, first| field.replace('-', "..").replace("*/", &format!("{first}/"));
     let mut month = month.to_lowercase();

@@ -1,6 +1,7 @@
 //! Habits in time spans.
 
-use super::{LONGEST_HABIT, for_decoration, undecorated};
+use super::calendar::for_bare_step;
+use super::{LONGEST_HABIT, for_cron_line, for_decoration, undecorated};
 use crate::parse_error::Quoted;
 use crate::span::UNITS;
 use crate::{Calendar, TimeSpan};
@@ -13,6 +14,8 @@ pub(crate) fn for_span(text: &str) -> Option<String> {
     let bare = undecorated(text);
     for_decoration(text, |bare| TimeSpan::parse(bare).is_ok())
         .or_else(|| Some(format!("write `{}`", loosely(bare)?)))
+        .or_else(|| for_cron_line(bare))
+        .or_else(|| for_bare_step(bare))
         .or_else(|| {
             Calendar::parse(bare).ok()?;
             let setting = format!("OnCalendar={bare}");

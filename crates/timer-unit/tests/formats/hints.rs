@@ -52,9 +52,38 @@ fn crons_either_day_rule_takes_two_lines() {
 }
 
 #[test]
-fn a_cron_line_with_seconds_is_not_mistranslated() {
-    let error = TimerUnit::parse("a.timer", "[Timer]\nOnCalendar=0 5 3 * * *").unwrap_err();
-    assert!(!error.to_string().contains("write"), "{error}");
+fn a_cron_line_with_seconds_or_a_bad_field_is_not_mistranslated() {
+    let form = "weekdays, year-month-day, hour:minute:second";
+    assert_hints(&[
+        ("OnCalendar=0 5 3 * * *", form),
+        ("OnCalendar=*/90 * * * *", form),
+    ]);
+}
+
+#[test]
+fn cron_habits_are_recognised_in_a_time_span() {
+    assert_hints(&[
+        ("OnUnitActiveSec=0 3 * * *", "`OnCalendar=*-*-* 03:00:00`"),
+        ("OnUnitActiveSec=*/5", "`OnUnitActiveSec=5min`"),
+    ]);
+}
+
+#[test]
+fn a_percent_sign_does_not_hide_the_habit() {
+    assert_hints(&[
+        ("OnCalendar=daily # 100% sure", "write just `daily`"),
+        ("OnBootSec=1h # 5% of a day", "write just `1h`"),
+        ("OnCalendar=@daily date +%F", "`OnCalendar=daily`"),
+    ]);
+}
+
+#[test]
+fn no_spelling_is_offered_that_would_mean_something_else() {
+    assert_hints(&[
+        ("OnCalendar=hourly/2", "is no weekday"),
+        ("OnCalendar=infinity", "is no weekday"),
+        ("OnCalendar=*/0", "times `HOUR:MINUTE`"),
+    ]);
 }
 
 #[test]
@@ -111,6 +140,9 @@ fn everyday_spellings_are_respelt() {
         ("OnCalendar=weekdays at 3:30 pm", "write `Mon..Fri 15:30`"),
         ("OnCalendar=daily 12am", "write `00:00`"),
         ("OnCalendar=Sundays 9-17:00", "write `Sunday 9..17:00`"),
+        ("OnCalendar=Sat Sun", "write `Sat,Sun`"),
+        ("OnCalendar=3:00 on Mon and Fri", "write `Mon,Fri 3:00`"),
+        ("OnCalendar=OnCalendar=daily", "write `daily`"),
         ("OnCalendar=dayly", "write `daily`"),
         ("OnCalendar=24:00", "write `00:00`"),
         (
