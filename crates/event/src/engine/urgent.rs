@@ -11,10 +11,13 @@ use rustix::io::{Errno, Result};
 
 use super::poller::{Entries, Entry, new_set};
 use crate::Events;
-use crate::sys::descriptor::{Control, epoll_control, epoll_wait};
+use crate::sys::descriptor::{Control, epoll_control, epoll_wait, poll_at_once};
 
 /// Each set costs a descriptor, and a system call when one of its entries changes.
 const MOST_SETS: usize = 4;
+
+/// Unlike a set, `poll` takes time for each descriptor that it is given.
+const MOST_APART: usize = 64;
 
 /// Marks an edge-triggered entry. Both sets report each edge, so only the main
 /// set's report counts, and this one merely calls for a full poll.
@@ -23,12 +26,16 @@ const HINT: u64 = 1 << 63;
 struct UrgentSet {
     below: i64,
     set: OwnedFd,
+    /// Members that wait for `PRI`. Pressure files and mount tables report an event to one poll
+    /// only, and adding them to a set is such a poll, so they are polled directly.
+    apart: Vec<libc::pollfd>,
 }
 
 impl UrgentSet {
     fn build(below: i64, entries: &Entries) -> Option<Self> {
-        let urgent = Self {
+        let mut urgent = Self {
             below,
+            apart: Vec::new(),
             set: new_set().ok()?,
         };
         entries
@@ -37,18 +44,32 @@ impl UrgentSet {
             .then_some(urgent)
     }
 
-    fn follow(&self, fd: RawFd, old: Option<Entry>, new: Option<Entry>) -> Result<()> {
-        let member = |entry: &Entry| entry.priority.is_some_and(|priority| priority < self.below);
-        let (control, entry) = match (old.filter(member), new.filter(member)) {
+    fn follow(&mut self, fd: RawFd, old: Option<Entry>, new: Option<Entry>) -> Result<()> {
+        let urgent = |entry: &Entry| entry.priority.is_some_and(|priority| priority < self.below);
+        let (old, new) = (old.filter(urgent), new.filter(urgent));
+        let stays_apart = |entry: &Entry| entry.events.contains(Events::PRI);
+        if old.as_ref().is_some_and(stays_apart) {
+            self.apart.retain(|polled| polled.fd != fd);
+        }
+        if let Some(Entry { events, .. }) = new.filter(stays_apart) {
+            // `poll` knows no edges.
+            if events.contains(Events::EDGE) || self.apart.len() == MOST_APART {
+                return Err(Errno::OPNOTSUPP);
+            }
+            self.apart.push(libc::pollfd {
+                fd,
+                events: events.bits() as i16,
+                revents: 0,
+            });
+        }
+        let member = |entry: &Entry| !stays_apart(entry);
+        let (old, new) = (old.filter(member), new.filter(member));
+        let (control, entry) = match (old, new) {
             (None, None) => return Ok(()),
             (None, Some(new)) => (Control::Add, new),
             (Some(_), Some(new)) => (Control::Modify, new),
             (Some(old), None) => (Control::Delete, old),
         };
-        // Pressure files and mount tables report an event to one poll only, and adding them polls.
-        if entry.events.contains(Events::PRI) {
-            return Err(Errno::OPNOTSUPP);
-        }
         let hint = if entry.events.contains(Events::EDGE) {
             HINT
         } else {
@@ -65,6 +86,21 @@ impl UrgentSet {
             Err(Errno::BADF) if old.is_none() => Ok(()),
             result => result,
         }
+    }
+
+    #[inline(never)]
+    fn poll_apart(&mut self, entries: &Entries, buffer: &mut Vec<epoll::Event>) -> Result<()> {
+        poll_at_once(&mut self.apart)?;
+        for &libc::pollfd { fd, revents, .. } in &self.apart {
+            if let Some(entry) = entries.get(&fd).filter(|_| revents & !libc::POLLNVAL != 0) {
+                let flags = epoll::EventFlags::from_bits_retain(revents.cast_unsigned().into());
+                buffer.push(epoll::Event {
+                    flags,
+                    data: epoll::EventData::new_u64(entry.token),
+                });
+            }
+        }
+        Ok(())
     }
 }
 
@@ -83,7 +119,7 @@ pub(super) struct UrgentSets {
 impl UrgentSets {
     /// Keeps the sets in step with a change to the main set.
     pub(super) fn follow(&mut self, fd: RawFd, old: Option<Entry>, new: Option<Entry>) {
-        self.sets.retain(|set| set.follow(fd, old, new).is_ok());
+        self.sets.retain_mut(|set| set.follow(fd, old, new).is_ok());
     }
 
     #[inline]
@@ -103,7 +139,7 @@ impl UrgentSets {
         entries: &Entries,
         buffer: &mut Vec<epoll::Event>,
     ) -> bool {
-        let Some(urgent) = self.sets.iter().find(|urgent| urgent.below == below) else {
+        let Some(urgent) = self.sets.iter_mut().find(|urgent| urgent.below == below) else {
             self.consider_building(below, entries);
             return false;
         };
@@ -111,7 +147,10 @@ impl UrgentSets {
         self.hinted |= buffer
             .iter()
             .any(|&epoll::Event { data, .. }| data.u64() & HINT != 0);
-        polled && !self.hinted
+        // Last, since what it finds cannot be found again.
+        polled
+            && !self.hinted
+            && (urgent.apart.is_empty() || urgent.poll_apart(entries, buffer).is_ok())
     }
 
     /// Builds a set once doing without has cost about as much as building it would.

@@ -102,3 +102,9 @@ fn epoll_wait_precisely(
     unsafe { events.set_len(count as usize) };
     Ok(())
 }
+
+/// `poll` without waiting.
+pub(crate) fn poll_at_once(fds: &mut [libc::pollfd]) -> Result<()> {
+    // SAFETY: the slice is valid for writing, and the kernel checks the descriptors.
+    checked(unsafe { libc::poll(fds.as_mut_ptr(), fds.len() as libc::nfds_t, 0) }).map(drop)
+}

@@ -54,6 +54,28 @@ fn a_long_batch_checks_only_the_urgent_descriptors() -> Outcome {
 }
 
 #[test]
+fn an_urgent_wait_for_exceptions_needs_no_full_poll() -> Outcome {
+    let (ev, urgent, equal) = (simulated(), Flag::lowered(), Flag::lowered());
+    let (source, late) = (
+        watcher(&ev, 'u', -1, &urgent, Events::PRI),
+        reader(&ev, 'e', 0, &equal),
+    );
+    source.set_events(Events::IN | Events::PRI)?;
+    let _batch = long_batch(&ev, 0);
+    equal.raise();
+    urgent.raise();
+    assert_eq!(steps(&ev, 2), "uu");
+    source.set_events(Events::PRI)?;
+    assert_eq!(steps(&ev, 2), "..");
+    source.set_events(Events::IN)?;
+    assert_eq!(steps(&ev, 2), "uu");
+    drop(source);
+    assert_eq!(steps(&ev, 2), "..");
+    assert!(!late.is_pending()?);
+    Ok(())
+}
+
+#[test]
 fn urgent_descriptors_can_come_change_and_go_during_a_long_batch() -> Outcome {
     let (ev, flag) = (simulated(), Flag::lowered());
     let _quiet = reader(&ev, 'q', -1, &Flag::lowered());
