@@ -44,6 +44,13 @@ SCENARIO(a_limited_source_whose_fd_was_taken_turns_off) {
     EXPECT_TEXT(ran(), "n");
 }
 
+SCENARIO(a_limited_source_that_turns_off_hides_no_other_work) {
+    limit_and_lose_the_fd();
+    add_fed_socket("o", 1);
+    EXPECT(sd_event_run(loop, 0), 1);
+    EXPECT_TEXT(ran(), "o");
+}
+
 SCENARIO(a_limited_source_whose_fd_was_taken_counts_as_failed) {
     int code;
     MUST(sd_event_source_set_exit_on_failure(limit_and_lose_the_fd(), true));

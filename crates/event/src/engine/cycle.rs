@@ -146,7 +146,7 @@ impl Core {
         Ok(self.after_poll(state, inner)? || interrupted)
     }
 
-    /// Returns whether to dispatch. After other user code has run, the poll is out of date.
+    /// Returns whether to dispatch. As upstream, an expiry callback puts that off.
     #[inline(always)]
     fn after_poll(self: &Rc<Self>, state: &mut dyn Any, inner: RefMut<'_, Inner>) -> Result<bool> {
         if inner.limited.is_empty() && inner.failures.is_empty() {
@@ -159,10 +159,13 @@ impl Core {
     #[inline(never)]
     fn call_out_after_poll(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
         self.phase.set(State::Armed);
-        let mut called_out = self.release_limited(state)?;
-        called_out |= !self.inner().failures.is_empty();
-        self.report_failures();
-        Ok(!called_out && !self.edit()?.pending.is_empty())
+        let expired = self.release_limited(state)?;
+        if !self.inner().failures.is_empty() {
+            self.report_failures();
+            // The hook may have changed priorities.
+            self.edit()?.poll_if_too_much_was_skipped()?;
+        }
+        Ok(!expired && !self.edit()?.pending.is_empty())
     }
 }
 
