@@ -114,6 +114,21 @@ SCENARIO(a_timer_that_came_due_while_limited_runs_in_the_iteration_that_releases
     SHOW(sd_event_run(loop, NEVER));
 }
 
+static int add_timer_for_this_moment(Source *source, void *userdata) {
+    (void) source, (void) userdata;
+    sleep_for(MSEC);
+    add_timer("timer", 1, clock_now(CLOCK_MONOTONIC));
+    return 0;
+}
+
+SCENARIO(time_stands_still_during_an_expiry_callback) {
+    Source *io = add_busy_socket("io", 0);
+    MUST(sd_event_source_set_ratelimit_expire_callback(io, add_timer_for_this_moment));
+    exhaust(io, SHORT);
+    SHOW(sd_event_run(loop, NEVER));
+    show_source(named("timer"));
+}
+
 SCENARIO(a_new_limit_or_leaving_releases_at_once_and_forgets_the_window) {
     Source *io = add_busy_socket("io", 0);
     MUST(sd_event_source_set_ratelimit_expire_callback(io, on_expiry));

@@ -162,6 +162,10 @@ impl Core {
                 inner.leave_ratelimit(index)?;
             } else if let Some(hook) = inner.table.warm(index).expiry.clone() {
                 let id = inner.table.id(index);
+                // Timers are judged by when the poll ended, however long the callback takes.
+                for clock in ClockId::ALL {
+                    inner.time.now(clock);
+                }
                 drop(inner);
                 self.run_hook(state, id, hook);
                 called = true;
