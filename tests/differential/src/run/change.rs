@@ -43,6 +43,12 @@ impl Machine {
                 burst,
                 notify,
             } => {
+                // Only a handler can tell the stopwatch that a window has opened.
+                let window = if entry.null_handler && window == Window::Brief {
+                    Window::Long
+                } else {
+                    window
+                };
                 let interval = match window {
                     Window::Zero => 0,
                     Window::Brief => self.stopwatch.borrow().brief_micros(),
