@@ -64,22 +64,29 @@ fn run_phase<T: Success>(
 ) -> c_int {
     answer(|| {
         let event = event.hold()?;
-        let ev = event.here()?;
-        require(ev.state() != State::Finished, libc::ESTALE)?;
-        require(ev.state() == state, libc::EBUSY)?;
+        let ev = &event.ev;
         let elsewhere = state == State::Initial
             && event
                 .default
                 .as_ref()
                 .is_some_and(|mark| !mark.is_this_threads());
-        require(!elsewhere, libc::EREMOTEIO)?;
+        if elsewhere || ev.state() != state {
+            event.here()?;
+            require(ev.state() != State::Finished, libc::ESTALE)?;
+            require(ev.state() == state, libc::EBUSY)?;
+            return Err(Errno(libc::EREMOTEIO));
+        }
         // A Rust handler may panic. Its source is then off and the loop usable.
         Ok(catch_unwind(AssertUnwindSafe(|| phase(ev))).map_err(|_| Errno(libc::EIO))??)
     })
 }
 
 fn timeout(micros: u64) -> Option<Duration> {
-    (micros != u64::MAX).then(|| Duration::from_micros(micros))
+    match micros {
+        0 => Some(Duration::ZERO),
+        u64::MAX => None,
+        _ => Some(Duration::from_micros(micros)),
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -75,9 +75,9 @@ impl Core {
     fn begin_in(&self, phases: &[State]) -> Result<Leaving<'_>> {
         // An expiry callback runs in the armed phase, and must not start another.
         self.check_open()?;
-        let in_callback = self.peek().running.is_some();
-        if in_callback || !phases.contains(&self.phase.get()) {
-            return Err(Error::WrongPhase(self.phase.get()));
+        let phase = self.phase.get();
+        if !phases.contains(&phase) || phase == State::Armed && self.peek().running.is_some() {
+            return Err(Error::WrongPhase(phase));
         }
         Ok(Leaving(&self.phase, State::Initial))
     }
@@ -85,11 +85,7 @@ impl Core {
     #[inline(always)]
     fn iterate(self: &Rc<Self>, state: &mut dyn Any, timeout: Option<Duration>) -> Result<bool> {
         let mut inner = self.inner.borrow_mut();
-        if inner
-            .undisturbed
-            .is_some_and(|level| inner.pending.has_batch_at(level))
-            && inner.moves.is_empty()
-        {
+        if inner.pending.undisturbed {
             inner.iteration += 1;
             inner.time.tick();
         } else {
@@ -98,7 +94,7 @@ impl Core {
                 return Ok(false);
             }
             inner = self.edit()?;
-            inner.undisturbed = inner.level_that_needs_no_checks();
+            inner.pending.undisturbed = inner.batch_needs_no_checks();
         }
         self.dispatch_next(state, inner);
         Ok(true)
@@ -175,17 +171,19 @@ impl Inner {
         !self.preparers.is_empty() || !self.unsent.is_empty() || self.inotify.has_open_files()
     }
 
-    /// The level that runs next, if during its batch an iteration would find nothing else to do.
+    /// Whether, during the batch that runs next, an iteration would find nothing else to do.
     #[inline]
-    fn level_that_needs_no_checks(&self) -> Option<u32> {
-        let (priority, level) = self.pending.first_with_equals()?;
+    fn batch_needs_no_checks(&self) -> bool {
+        let Some(priority) = self.pending.first_priority() else {
+            return false;
+        };
         let outranked =
             self.poller.has_watch_below(priority) || self.pending.has_timer_below(priority);
         let busy = self.needs_preparing()
             || self.has_chores()
             || self.watchdog.is_some()
             || !self.limited.is_empty();
-        (!outranked && !busy && self.exit_code.is_none()).then_some(level)
+        !outranked && !busy && self.exit_code.is_none()
     }
 
     /// Whether an exit has been asked for, or is now because the loop is idle.

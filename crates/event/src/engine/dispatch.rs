@@ -108,16 +108,21 @@ impl Core {
         if inner.table.get(id).is_none() {
             return Some(callback);
         }
-        let forked = self.is_forked();
-        // Posts go ahead of a defer that runs again.
-        if marks_posts && !forked {
-            inner.mark_posts();
-        }
         let slot = &mut inner.table[id.index];
         let empty = slot.callback.replace(callback);
         std::mem::forget(empty);
-        if slot.is_live() && !slot.flags.intersects(Flags::PENDING | Flags::PARKED) && !forked {
-            inner.await_next_event(id.index);
+        // A descriptor needs nothing done to be reported again.
+        let waits = !slot.is_io()
+            && slot.is_live()
+            && !slot.flags.intersects(Flags::PENDING | Flags::PARKED);
+        if (waits || inner.idle_posts.first().is_some()) && !self.is_forked() {
+            // Posts go ahead of a defer that runs again.
+            if marks_posts {
+                inner.mark_posts();
+            }
+            if waits {
+                inner.await_next_event(id.index);
+            }
         }
         None
     }

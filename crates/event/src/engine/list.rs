@@ -41,6 +41,17 @@ impl List {
     }
 
     #[inline(always)]
+    pub(super) fn pop(&mut self, table: &mut Table) -> Option<u32> {
+        let first = self.first;
+        self.first = table.at(first)?.next;
+        match table.at(self.first) {
+            Some(second) => second.previous = NIL,
+            None => self.last = NIL,
+        }
+        Some(first)
+    }
+
+    #[inline(always)]
     pub(crate) fn remove(&mut self, table: &mut Table, index: u32) {
         let slot = &table[index];
         let (previous, next) = (slot.previous, slot.next);

@@ -87,9 +87,6 @@ pub(crate) struct Inner {
     pub(crate) unsent: Vec<SourceId>,
 
     pub(crate) iteration: u64,
-    /// While this level's batch stays open, there is nothing to check before a
-    /// dispatch. Any change from outside clears it: see [`Core::inner`].
-    undisturbed: Option<u32>,
     /// A descriptor has reported or a rate limit has ended. Even if that gave
     /// no handler an event, the next poll may.
     pub(crate) stirred: bool,
@@ -146,7 +143,7 @@ impl Core {
     #[inline(always)]
     pub(crate) fn inner(&self) -> RefMut<'_, Inner> {
         let mut inner = self.inner.borrow_mut();
-        inner.undisturbed = None;
+        inner.pending.undisturbed = false;
         if !inner.moves.is_empty() {
             inner.make_moves();
         }

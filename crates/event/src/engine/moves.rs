@@ -25,6 +25,7 @@ impl Core {
     pub(crate) fn move_timer(&self, id: SourceId, time: u64) -> Result<()> {
         self.check_open()?;
         let mut inner = self.inner.borrow_mut();
+        inner.pending.undisturbed = false;
         if inner.moves.0.len() < inner.moves.0.capacity() {
             inner.moves.0.push((id, time));
         } else {
@@ -44,7 +45,6 @@ impl Inner {
 
     #[inline(never)]
     pub(super) fn make_moves(&mut self) {
-        self.undisturbed = None;
         let mut moves = std::mem::take(&mut self.moves.0);
         // Fetching first keeps a move that is more than a store from holding up the rest.
         moves.retain(|&(id, _)| {

@@ -49,6 +49,9 @@ pub(crate) struct Pending {
     pub(super) timed: Heap<i64, u32>,
     /// The levels whose batch may be open, most urgent last.
     batches: Vec<(u32, i64)>,
+    /// A batch is open, and there is nothing to check before its next member runs.
+    /// The end of a batch clears it, as does any change from outside the engine.
+    pub(super) undisturbed: bool,
 }
 
 impl Default for Pending {
@@ -61,6 +64,7 @@ impl Default for Pending {
             busy: Heap::new(),
             timed: Heap::new(),
             batches: Vec::new(),
+            undisturbed: false,
         }
     }
 }
@@ -143,19 +147,6 @@ impl Pending {
             .is_some_and(|(&timed, _)| timed < priority)
     }
 
-    /// The priority and level of the source that would run next, if equals wait behind it.
-    #[inline]
-    pub(super) fn first_with_equals(&self) -> Option<(i64, u32)> {
-        let (&priority, &number) = self.busy.peek()?;
-        let queue = &self.levels[number as usize].queue;
-        (queue.first()? != queue.last()).then_some((priority, number))
-    }
-
-    #[inline]
-    pub(super) fn has_batch_at(&self, level: u32) -> bool {
-        self.levels[level as usize].batch_end != NIL
-    }
-
     /// The priority of the most urgent open batch.
     #[inline]
     pub(super) fn open_batch(&mut self) -> Option<i64> {
@@ -201,12 +192,19 @@ impl Pending {
     #[inline(always)]
     pub(super) fn pop(&mut self, table: &mut Table) -> Option<u32> {
         let (&priority, &number) = self.busy.peek()?;
-        let level = &self.levels[number as usize];
-        let (first, last) = (level.queue.first()?, level.queue.last());
-        if level.batch_end == NIL && first != last {
+        let level = &mut self.levels[number as usize];
+        let last = level.queue.last();
+        let first = level.queue.pop(table)?;
+        table[first].flags -= Flags::QUEUED;
+        if first == last || first == level.batch_end {
+            level.batch_end = NIL;
+            self.undisturbed = false;
+            if first == last {
+                self.mark_idle(number);
+            }
+        } else if level.batch_end == NIL {
             self.start_batch(number, priority, last);
         }
-        self.remove(table, first);
         Some(first)
     }
 

@@ -115,7 +115,7 @@ impl Inner {
             limit.count += 1;
             return true;
         }
-        self.undisturbed = None;
+        self.pending.undisturbed = false;
         self.limited.insert(&mut self.table, index);
         self.leave_live(index);
         false
