@@ -17,7 +17,7 @@ use sdevent::{
     Accuracy, AnyClock, ClockId, Enabled, Error, EventLoop, Handle, OnError, Received, Receiver,
     Result, Source, Timestamp,
 };
-use sdevent_clock::{NEVER, Timekeeper, Window};
+use sdevent_clock::{Timekeeper, Window, micros_rounded_up};
 
 use crate::thread::{Member, Message, Started};
 
@@ -29,9 +29,12 @@ pub(crate) fn now(clock: ClockId) -> u64 {
     Timekeeper::real().read(clock)
 }
 
+/// It saturates at the time that never comes.
 #[inline]
 pub(crate) fn deadline_after(clock: ClockId, delay: Duration) -> u64 {
-    Timekeeper::real().after(clock, delay).unwrap_or(NEVER)
+    // A reading is rounded down. Making up for that here is quicker than adding nanoseconds to it.
+    let micros = micros_rounded_up(delay).saturating_add((!delay.is_zero()).into());
+    now(clock).saturating_add(micros)
 }
 
 /// Returns once the thread's loop has all the descriptors that it will ever need.

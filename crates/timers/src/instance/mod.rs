@@ -77,7 +77,7 @@ impl Instance {
     }
 
     /// Unlocking must be its last use of `self`, which in C the new timer may free at once.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start(
         &self,
         delay: Duration,

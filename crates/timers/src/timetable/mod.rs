@@ -195,16 +195,22 @@ impl<C> Timetable<C> {
 
     #[inline]
     fn next_serial(&mut self) -> Serial {
-        loop {
+        self.last_serial.0 += 1;
+        if self.last_serial.0 > Serial::LAST_NUMBER.into() {
+            self.skip_taken_numbers();
+        }
+        self.last_serial
+    }
+
+    #[inline(never)]
+    fn skip_taken_numbers(&mut self) {
+        let is_taken = |number| number == 0 || self.table.find(Name::Number(number)).is_some();
+        while is_taken(self.last_serial.number()) {
             self.last_serial.0 += 1;
-            let number = self.last_serial.number();
-            let first_lap = self.last_serial.0 <= Serial::LAST_NUMBER.into();
-            if first_lap || number != 0 && self.table.find(Name::Number(number)).is_none() {
-                return self.last_serial;
-            }
         }
     }
 
+    #[inline(never)]
     fn file(&mut self, new: Unfiled<C>) {
         let slot = self
             .table
@@ -215,6 +221,7 @@ impl<C> Timetable<C> {
         entry.place = self.queue.insert(slot, &mut entry.timer);
     }
 
+    #[inline(never)]
     fn remove_filed(&mut self, name: Name) -> Option<C> {
         let slot = self.table.find(name)?;
         self.queue.remove(slot, &mut self.table);

@@ -1,4 +1,5 @@
 use std::collections::HashSet;
+use std::time::Duration;
 
 use sdevent_timers::{ServiceHandle, Stopped};
 
@@ -21,8 +22,8 @@ fn a_timer_that_is_due_behind_a_running_callback_can_still_be_stopped() {
         let mut both = Some((holds, callback));
         observing(move |cx| {
             let (holds, callback) = both.take().unwrap();
-            cx.after(0 * MS).start(holds).unwrap();
-            cx.after(0 * MS).start(callback).unwrap()
+            cx.after(Duration::ZERO).start(holds).unwrap();
+            cx.after(Duration::ZERO).start(callback).unwrap()
         })
     };
     timers.after(MS).start(starts_both).unwrap();

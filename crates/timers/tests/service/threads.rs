@@ -1,6 +1,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
+use std::time::Duration;
 use std::{fs, thread};
 
 use sdevent::{EventLoop, Timestamp};
@@ -118,7 +119,7 @@ fn a_callback_can_make_an_instance_on_its_own_thread() {
 #[test]
 fn an_instance_that_is_always_due_does_not_starve_its_threads_others() {
     fn again(cx: &Context) {
-        _ = cx.after(0 * MS).start(again);
+        _ = cx.after(Duration::ZERO).start(again);
     }
     let thread = TimerThread::new().unwrap();
     let busy = on(&thread);
