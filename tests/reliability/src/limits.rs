@@ -91,6 +91,9 @@ fn hide_proc() -> Result<Squeeze> {
         MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
     )?;
     mount("tmpfs", "/proc", "tmpfs", MountFlags::empty(), None)?;
+    // Before Linux 6.4, prctl cannot stand in for /proc/self/auxv.
+    let refuse = libc::SECCOMP_RET_ERRNO | libc::EINVAL as u32;
+    seccomp::install(&[Sysno::prctl], refuse, libc::SECCOMP_RET_ALLOW, 0)?;
     Ok(Squeeze::None)
 }
 

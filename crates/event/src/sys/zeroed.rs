@@ -16,7 +16,9 @@ pub(crate) fn release_slots(slots: &mut [Slot]) {
     let count = slots.len();
     let bytes = slots.as_mut_ptr_range();
     let (start, end) = (bytes.start.cast::<u8>(), bytes.end.addr());
-    let page = rustix::param::page_size();
+    // rustix would panic on a kernel before 6.4 that has no /proc or no descriptor left.
+    // SAFETY: it takes only a number.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
     let first = start.addr().next_multiple_of(page);
     let length = end.saturating_sub(first) / page * page;
     // SAFETY: all zeros is a valid slot, and the range is exclusively borrowed. The whole pages in

@@ -5,7 +5,7 @@ use std::io::{PipeReader, Read, Write, pipe};
 use std::os::fd::AsRawFd;
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sdevent::{Enabled, Events, Outcome, Priority, Received, Source, Waker};
 
 use super::NOTHING;
@@ -95,12 +95,14 @@ pub(super) fn urgent(rig: &Rig) -> Result<()> {
     let (edge, to_edge) = watch_pipe(rig, "edge", Events::IN | Events::EDGE)?;
     rig.retry(|| level.set_priority(Priority::IMPORTANT))?;
     rig.retry(|| edge.set_priority(Priority::IMPORTANT))?;
-    let writers = Rc::new([to_level, to_edge]);
+    let (apart, to_apart) = watch_pipe(rig, "apart", Events::IN | Events::PRI)?;
+    rig.retry(|| apart.set_priority(Priority::IMPORTANT))?;
+    let writers = Rc::new([to_level, to_edge, to_apart]);
     let runs = Rc::new(Cell::new(0));
     for _ in 0..BATCH {
         rig.retry(|| {
             let (writers, runs) = (Rc::clone(&writers), Rc::clone(&runs));
-            let urgent = [level.handle(), edge.handle()];
+            let urgent = [level.handle(), edge.handle(), apart.handle()];
             rig.ev.defer().once(move |(), _, ()| {
                 for source in urgent {
                     if source.with(|reader| unharmed(|| rustix::io::ioctl_fionread(reader)))?? > 0 {
@@ -118,9 +120,9 @@ pub(super) fn urgent(rig: &Rig) -> Result<()> {
             })
         })?;
     }
-    rig.expect(&["level a", "edge a"])?;
-    anyhow::ensure!(runs.get() == BATCH, "only {} defers ran", runs.get());
-    rig.call(|| drop((level, edge)))
+    rig.expect(&["level a", "edge a", "apart a"])?;
+    ensure!(runs.get() == BATCH, "only {} defers ran", runs.get());
+    rig.call(|| drop((level, edge, apart)))
 }
 
 /// What other threads would call.

@@ -24,6 +24,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("urgent", descriptors::urgent),
     ("threads", descriptors::threads),
     ("timers", time::timers),
+    ("crowd", time::crowd),
     ("ratelimit", time::ratelimit),
     ("watchdog", time::watchdog),
     ("signalfd", signals::signalfd),

@@ -46,6 +46,24 @@ pub(super) fn timers(rig: &Rig) -> Result<()> {
     rig.wait_for(&["periodic"])
 }
 
+/// So many that the loop gives memory back when they go.
+pub(super) fn crowd(rig: &Rig) -> Result<()> {
+    let timer = |delay| {
+        rig.ev
+            .after(delay, Accuracy::EXACT)
+            .attach(|(), _, _| hear("survivor"))
+    };
+    let survivor = rig.retry(|| timer(Duration::from_secs(1000)))?;
+    rig.call(|| {
+        (0..20_000)
+            .map(|_| timer(SOON))
+            .collect::<Result<Vec<_>, _>>()
+            .map(drop)
+    })??;
+    rig.retry(|| survivor.restart(SOON))?;
+    rig.wait_for(&["survivor"])
+}
+
 /// The source leaves epoll and has to get back in.
 pub(super) fn ratelimit(rig: &Rig) -> Result<()> {
     let (source, mut writer) = watch_pipe(rig, "limited", Events::IN)?;

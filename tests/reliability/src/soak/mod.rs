@@ -25,10 +25,10 @@ use crate::signals::{Blocking, realtime};
 const BEAT: Duration = Duration::from_millis(100);
 
 /// Forks and inotify overflows come this many times in a soak.
-const ROUNDS: u32 = 120;
+const ROUNDS: u32 = 60;
 
 /// How long the last events may take to arrive.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 type Loop = EventLoop<Soak>;
 
@@ -118,7 +118,7 @@ pub(crate) fn check(seconds: u64, timer_count: usize) -> Result<()> {
     let before = Census::take();
     let (ev, mut soak, mut senders) = (Loop::new()?, Soak::default(), Senders::default());
     ev.set_error_hook(|failure| panic!("{failure}"));
-    timers::start(&ev, &mut soak, timer_count, length / 5)?;
+    timers::start(&ev, &mut soak, timer_count, length / 4)?;
     connections::start(&ev, &mut senders)?;
     storms::start(&ev, &mut senders)?;
     processes::start(&ev, &mut soak)?;

@@ -44,19 +44,23 @@ fn is_unreaped(pid: u32) -> bool {
 }
 
 pub(super) fn start(ev: &Loop, soak: &mut Soak) -> Result<()> {
-    soak.every(ev, BEAT, |Soak { processes, .. }, ev| {
-        let child = ev.spawn(&mut Command::new("true")).once(|soak, _, child| {
-            soak.processes.exits += u64::from(child.status().success());
-            Ok(())
-        })?;
+    soak.every(ev, BEAT, |soak, ev| {
+        soak.processes.spawned += 1;
+        ev.child(Command::new("true").spawn()?.id())
+            .once(|soak, _, child| {
+                soak.processes.exits += u64::from(child.status().success());
+                Ok(())
+            })?;
+        Ok(())
+    })?;
+    // These are rarer: with a signal blocked, the loop has to copy the whole process to start one.
+    soak.every(ev, 20 * BEAT, |Soak { processes, .. }, ev| {
+        let child = ev
+            .spawn(&mut Command::new("true"))
+            .attach(|_, _, _| Err("a removed source ran".into()))?;
         processes.abandoned.retain(|&pid| is_unreaped(pid));
-        if (processes.spawned + processes.ever_abandoned) % 4 == 0 {
-            processes.abandoned.push(child.pid()?);
-            processes.ever_abandoned += 1;
-            child.remove();
-        } else {
-            processes.spawned += 1;
-        }
+        processes.abandoned.push(child.pid()?);
+        processes.ever_abandoned += 1;
         Ok(())
     })
 }

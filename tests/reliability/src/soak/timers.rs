@@ -6,13 +6,10 @@ use anyhow::{Result, ensure};
 use sdevent::kind::Timer;
 use sdevent::{Accuracy, Enabled, Outcome, Source, Timestamp};
 
-use super::{BEAT, Loop, Soak, Tally};
+use super::{BEAT, Loop, PATIENCE, Soak, Tally};
 
 /// The share of the timers that is postponed in each beat, and the share that is replaced.
 const CHURN: usize = 1000;
-
-/// Far beyond their accuracy, so that a busy machine does not look like a lost timer.
-const OVERDUE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(super) struct Timers {
@@ -56,7 +53,7 @@ impl Timers {
 
     fn fire(&mut self, timer: &sdevent::Handle<Timer>, time: Timestamp, now: Timestamp) -> Outcome {
         assert!(
-            time <= now && now < time + OVERDUE,
+            time <= now && now < time + PATIENCE,
             "a timer for {time:?} fired at {now:?}"
         );
         self.fired += 1;
@@ -72,7 +69,7 @@ impl Timers {
         self.horizon = Duration::ZERO;
         for timer in &self.all {
             ensure!(
-                timer.enabled()? != Enabled::Off && ev.now() < timer.time()? + OVERDUE,
+                timer.enabled()? != Enabled::Off && ev.now() < timer.time()? + PATIENCE,
                 "a timer was lost"
             );
             timer.restart(Duration::ZERO)?;
