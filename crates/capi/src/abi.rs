@@ -21,7 +21,7 @@ impl From<sdevent::Error> for Errno {
 }
 
 /// The value that a C function returns for `body`'s result.
-#[inline]
+#[inline(always)]
 pub(crate) fn answer<T: Success>(body: impl FnOnce() -> Answer<T>) -> c_int {
     body().map_or_else(|Errno(errno)| -errno, T::into_c)
 }

@@ -56,29 +56,32 @@ extern "C" fn sd_event_unref(event: LoopArg) -> *mut sd_event {
 }
 
 /// Runs a phase that the loop must be in `state` for.
-#[inline]
+#[inline(always)]
 fn run_phase<T: Success>(
     event: LoopArg,
     state: State,
     phase: impl FnOnce(&EventLoop) -> sdevent::Result<T>,
 ) -> c_int {
-    answer(|| {
-        let event = event.hold()?;
-        let ev = &event.ev;
-        let elsewhere = state == State::Initial
-            && event
-                .default
-                .as_ref()
-                .is_some_and(|mark| !mark.is_this_threads());
-        if elsewhere || ev.state() != state {
-            event.here()?;
-            require(ev.state() != State::Finished, libc::ESTALE)?;
-            require(ev.state() == state, libc::EBUSY)?;
-            return Err(Errno(libc::EREMOTEIO));
-        }
-        // A Rust handler may panic. Its source is then off and the loop usable.
-        Ok(catch_unwind(AssertUnwindSafe(|| phase(ev))).map_err(|_| Errno(libc::EIO))??)
-    })
+    answer(
+        #[inline(always)]
+        || {
+            let event = event.hold()?;
+            let ev = &event.ev;
+            let elsewhere = state == State::Initial
+                && event
+                    .default
+                    .as_ref()
+                    .is_some_and(|mark| !mark.is_this_threads());
+            if elsewhere || ev.state() != state {
+                event.here()?;
+                require(ev.state() != State::Finished, libc::ESTALE)?;
+                require(ev.state() == state, libc::EBUSY)?;
+                return Err(Errno(libc::EREMOTEIO));
+            }
+            // A Rust handler may panic. Its source is then off and the loop usable.
+            Ok(catch_unwind(AssertUnwindSafe(|| phase(ev))).map_err(|_| Errno(libc::EIO))??)
+        },
+    )
 }
 
 fn timeout(micros: u64) -> Option<Duration> {

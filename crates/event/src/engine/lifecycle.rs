@@ -168,9 +168,10 @@ impl Inner {
     #[inline(always)]
     pub(crate) fn raise(&mut self, index: u32) {
         let slot = &mut self.table[index];
-        slot.flags |= Flags::PENDING;
         if slot.is_live() && !slot.flags.contains(Flags::QUEUED) {
             self.pending.push(&mut self.table, index);
+        } else {
+            slot.flags |= Flags::PENDING;
         }
     }
 

@@ -163,7 +163,7 @@ impl Pending {
     #[inline(always)]
     pub(super) fn push(&mut self, table: &mut Table, index: u32) {
         let slot = &mut table[index];
-        slot.flags |= Flags::QUEUED;
+        slot.flags |= Flags::QUEUED | Flags::PENDING;
         let number = slot.level;
         let level = &mut self.levels[number as usize];
         let was_empty = level.queue.first().is_none();

@@ -210,15 +210,12 @@ impl Inner {
     #[inline(never)]
     fn take_in_reports(&mut self) -> Result<bool> {
         let (mut any, mut haunted, mut result) = (false, false, Ok(()));
-        // An edge is reported only once, so an error must not skip the rest.
-        while let Some((target, stamp, events)) = self.poller.next_report() {
-            any |= !matches!(target, Target::Clock(_));
-            match target {
-                Target::Source(index) => haunted |= !self.watch_is_ready(index, stamp, events),
-                Target::Clock(clock) => self.timers.fired(clock),
-                Target::Signals(level) => result = result.and(self.read_signal(level)),
-                Target::Inotify(level) => result = result.and(self.read_inotify(level)),
-                Target::Children => result = result.and(self.read_sigchld()),
+        while let Some((token, events)) = self.poller.next_report() {
+            if let Some(index) = Target::source(token as u32) {
+                any = true;
+                haunted |= !self.watch_is_ready(index, (token >> 32) as u32, events);
+            } else {
+                any |= self.take_in_own(Target::decode(token as u32), &mut result);
             }
         }
         self.stirred |= any;
@@ -226,6 +223,23 @@ impl Inner {
             self.poller.rebuild()?;
         }
         result.map(|()| any)
+    }
+
+    /// Reads one of the loop's own descriptors. Returns whether it was not a timerfd.
+    /// An edge is reported only once, so an error is kept in `result` while the rest are taken in.
+    #[inline(never)]
+    fn take_in_own(&mut self, target: Target, result: &mut Result<()>) -> bool {
+        *result = result.and(match target {
+            Target::Signals(level) => self.read_signal(level),
+            Target::Inotify(level) => self.read_inotify(level),
+            Target::Children => self.read_sigchld(),
+            Target::Clock(clock) => {
+                self.timers.fired(clock);
+                return false;
+            }
+            Target::Source(_) => unreachable!("a source's descriptor is its own"),
+        });
+        true
     }
 
     /// Returns `false` for an entry that was closed before it could be deleted.
@@ -240,12 +254,21 @@ impl Inner {
         if !watch.record(stamp, events, slot.flags.contains(Flags::PENDING)) {
             return false;
         }
-        let kind = slot.kind;
+        if slot.is_io() {
+            self.raise(index);
+        } else {
+            self.other_watch_is_ready(index);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn other_watch_is_ready(&mut self, index: u32) {
+        let kind = self.table[index].kind;
         match kind {
             SourceKind::Child => self.child_has_ended(index),
             SourceKind::Pressure if self.is_unsent(index) => {}
             _ => self.raise(index),
         }
-        true
     }
 }

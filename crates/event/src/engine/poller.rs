@@ -44,6 +44,12 @@ impl Target {
         tag << Self::TAG_SHIFT | payload
     }
 
+    /// [`decode`](Self::decode), for the usual case.
+    #[inline(always)]
+    pub(super) fn source(word: u32) -> Option<u32> {
+        (word >> Self::TAG_SHIFT < 4).then_some(word)
+    }
+
     #[inline]
     pub(super) fn decode(word: u32) -> Self {
         let payload = word % (1 << Self::TAG_SHIFT);
@@ -352,15 +358,11 @@ impl Poller {
         self.taken < self.reports.len()
     }
 
-    /// Whom the next report is for, the stamp of its registration, and what happened.
+    /// The next report's token, which is its stamp above its [`Target`], and what happened.
     #[inline(always)]
-    pub(super) fn next_report(&mut self) -> Option<(Target, u32, Events)> {
+    pub(super) fn next_report(&mut self) -> Option<(u64, Events)> {
         let &epoll::Event { flags, data, .. } = self.reports.get(self.taken)?;
         self.taken += 1;
-        Some((
-            Target::decode(data.u64() as u32),
-            (data.u64() >> 32) as u32,
-            Events::from_bits_retain(flags.bits()),
-        ))
+        Some((data.u64(), Events::from_bits_retain(flags.bits())))
     }
 }

@@ -71,16 +71,15 @@ fn lend<T: AsFd, R>(
     shared: &Shared<T>,
     fd: RawFd,
     action: impl FnOnce(&mut T) -> R,
-    follow: impl FnOnce(RawFd) -> Result<()>,
-) -> Result<(R, Result<()>)> {
+    follow: impl FnOnce(RawFd),
+) -> Result<R> {
     let mut object = shared.try_borrow_mut().map_err(|_| Error::InUse)?;
     let ending = catch_unwind(AssertUnwindSafe(|| action(&mut object)));
     let now = object.as_fd().as_raw_fd();
-    let followed = if now == fd { Ok(()) } else { follow(now) };
-    Ok((
-        ending.unwrap_or_else(|panic| resume_unwind(panic)),
-        followed,
-    ))
+    if now != fd {
+        follow(now);
+    }
+    Ok(ending.unwrap_or_else(|panic| resume_unwind(panic)))
 }
 
 impl<S: 'static> EventLoop<S> {
@@ -144,14 +143,14 @@ impl<S: 'static, T: AsFd + 'static> Builder<'_, S, Io<T>> {
             move |call: Call<'_>| {
                 let (fd, events) = call.readiness();
                 Context::enter(call, |state, cx| {
-                    let (outcome, followed) = lend(
+                    let mut followed: Outcome = Ok(());
+                    lend(
                         &shared,
                         fd,
                         |object| handler(state, cx, (object, events)),
-                        |new| cx.source().follow(new),
-                    )?;
-                    outcome?;
-                    Ok(followed?)
+                        |new| followed = cx.source().follow(new).map_err(Into::into),
+                    )?
+                    .and(followed)
                 })
             },
         )
@@ -227,7 +226,8 @@ impl<T: AsFd + 'static> Handle<Io<T>> {
     /// already. If a new descriptor cannot be watched, the source turns off.
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> Result<R> {
         let (shared, fd) = (self.detail::<Shared<T>>()?, self.fd()?);
-        let (result, followed) = lend(&shared, fd, action, |new| self.follow(new))?;
+        let mut followed = Ok(());
+        let result = lend(&shared, fd, action, |new| followed = self.follow(new))?;
         followed.map(|()| result)
     }
 
