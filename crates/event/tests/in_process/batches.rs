@@ -295,3 +295,19 @@ fn an_exit_cuts_a_batch_short() -> Outcome {
     assert_eq!((steps(&ev, 2), ev.iteration()), ("e".into(), 2));
     Ok(())
 }
+
+#[test]
+fn a_due_timer_that_is_moved_in_a_quiet_batch_leaves_it() -> Outcome {
+    let ev = simulated();
+    let later = ev.now() + SECOND;
+    let timers = ['a', 'b', 'c'].map(|name| timer(&ev, name, 0, Duration::ZERO));
+    // The first move makes room to note the next.
+    timers[0].set_time(ev.now())?;
+    assert_eq!(steps(&ev, 1), "a");
+    timers[1].set_time(later)?;
+    assert_eq!(
+        (steps(&ev, 2), advance(&ev, SECOND)),
+        ("c".into(), "b".into())
+    );
+    Ok(())
+}
