@@ -168,3 +168,17 @@ fn a_dropped_loop_leaves_nothing() {
     drop(ev);
     assert_eq!(BYTES.get(), before);
 }
+
+#[test]
+fn a_wide_accuracy_goes_with_its_timer() {
+    let left_after_a_crowd = |accuracy| {
+        let (ev, before) = (simulated(), BYTES.get());
+        let add = || ev.after(SECOND, accuracy);
+        let plain = (0..1000).map(|_| add().attach(say('x')));
+        let named = (0..1000).map(|_| add().description("named").attach(say('x')));
+        drop(plain.chain(named).collect::<Vec<_>>());
+        BYTES.get() - before
+    };
+    let wide = left_after_a_crowd(Accuracy::within(5000 * SECOND));
+    assert!(wide - left_after_a_crowd(Accuracy::DEFAULT) < 1000);
+}

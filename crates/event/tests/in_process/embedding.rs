@@ -1,7 +1,7 @@
 //! Driving the loop phase by phase, as a host does.
 
 use std::os::fd::AsRawFd;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sdevent::{InotifyMask, Outcome, State};
 
@@ -111,7 +111,7 @@ fn work_that_turns_up_after_prepare_is_not_slept_on() -> Outcome {
         |ev| ev.set_exit_on_idle(true),
     ];
     for change in changes {
-        let (ev, log, start) = (Loop::new()?, &mut String::new(), std::time::Instant::now());
+        let (ev, log, start) = (Loop::new()?, &mut String::new(), Instant::now());
         assert!(!ev.prepare(log)?);
         change(&ev);
         ev.wait(log, Some(FOREVER))?;
@@ -155,5 +155,16 @@ fn a_blocking_wait_finishes_the_sorting_by_itself() -> Outcome {
     assert!(!ev.prepare(log)? && ev.wait(log, Some(FOREVER))?);
     ev.dispatch(log)?;
     assert_eq!(log, "t");
+    Ok(())
+}
+
+#[test]
+fn a_timer_added_after_prepare_does_not_shorten_the_wait() -> Outcome {
+    let (ev, log) = (Loop::new()?, &mut String::new());
+    ev.fd()?;
+    assert!(!ev.prepare(log)?);
+    let (_timer, start) = (timer(&ev, 't', 0, MILLISECOND), Instant::now());
+    assert!(ev.wait(log, Some(30 * MILLISECOND))?);
+    assert!(start.elapsed() >= 30 * MILLISECOND);
     Ok(())
 }
