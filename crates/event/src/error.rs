@@ -1,6 +1,7 @@
 //! What the loop's calls and the program's handlers can fail with.
 
 use std::os::fd::RawFd;
+use std::path::Path;
 use std::{fmt, io};
 
 use rustix::io::Errno;
@@ -23,7 +24,7 @@ pub(crate) type BoxedError = Box<dyn std::error::Error + Send + Sync>;
 /// let error = sdevent::Error::BadDescriptor(7);
 /// assert_eq!(format!("{error:?}"), "descriptor 7 is not open");
 /// ```
-#[derive(Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// `ECHILD`: the loop was made before a `fork`, and this is the child.
@@ -98,6 +99,22 @@ pub enum Error {
     /// `EBUSY`.
     #[error("the pressure trigger was set by the environment or has been sent")]
     PressureFixed,
+    /// A command could not be started.
+    #[error("cannot start {program}: {}", io::Error::from_raw_os_error(*.errno))]
+    Spawn {
+        /// The program in quotes, and its working directory if it was given one.
+        program: Box<str>,
+        /// The cause.
+        errno: i32,
+    },
+    /// A file could not be opened or watched.
+    #[error("cannot watch {path:?}: {}", why_not_watched(*.errno))]
+    Watch {
+        /// The file.
+        path: Box<Path>,
+        /// The cause.
+        errno: i32,
+    },
     /// An environment variable from the service manager is unusable.
     #[error("${name} is unusable: {}", io::Error::from_raw_os_error(*.errno))]
     Environment {
@@ -129,6 +146,14 @@ pub enum Error {
 
 const _: () = assert!(size_of::<Result<()>>() <= 24);
 
+fn why_not_watched(errno: i32) -> String {
+    match errno {
+        // The usual text blames the disk.
+        libc::ENOSPC => "the limit fs.inotify.max_user_watches is reached".into(),
+        _ => io::Error::from_raw_os_error(errno).to_string(),
+    }
+}
+
 impl Error {
     /// The positive `errno` that sd-event reports, negated, for this failure.
     pub fn errno(&self) -> i32 {
@@ -151,7 +176,10 @@ impl Error {
             PressureDisabled(_) => libc::EHOSTDOWN,
             NeverIdle => libc::ELOOP,
             WouldHang => libc::EDEADLK,
-            Environment { errno, .. } | Os { errno, .. } => errno,
+            Spawn { errno, .. }
+            | Watch { errno, .. }
+            | Environment { errno, .. }
+            | Os { errno, .. } => errno,
         }
     }
 
@@ -163,7 +191,15 @@ impl Error {
         }
     }
 
-    /// The same, for the standard library's errors.
+    /// For `map_err` on the result of opening or watching `path`.
+    pub(crate) fn watch(path: &Path) -> impl Fn(Errno) -> Self {
+        move |errno| Self::Watch {
+            path: path.into(),
+            errno: errno.raw_os_error(),
+        }
+    }
+
+    /// Like [`os`](Self::os), for the standard library's errors.
     pub(crate) fn io(call: &'static str) -> impl Fn(io::Error) -> Self {
         move |error| Self::Os {
             call,

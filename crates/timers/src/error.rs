@@ -8,7 +8,7 @@ use crate::TimerId;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. The instance is left as it was.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// `ESTALE`: the instance has been destroyed.

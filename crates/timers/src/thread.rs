@@ -85,7 +85,7 @@ impl TimerThread {
         }
         let mut refused = self.started().refused.iter();
         let refusal = refused.find(|refusal| refusal.0 == clock);
-        refusal.map_or(Ok(()), |&(_, error)| Err(error.into()))
+        refusal.map_or(Ok(()), |(_, error)| Err(error.clone().into()))
     }
 
     pub(crate) fn origin(&self) -> Origin {

@@ -229,7 +229,7 @@ impl Inner {
     /// An edge is reported only once, so an error is kept in `result` while the rest are taken in.
     #[inline(never)]
     fn take_in_own(&mut self, target: Target, result: &mut Result<()>) -> bool {
-        *result = result.and(match target {
+        let read = match target {
             Target::Signals(level) => self.read_signal(level),
             Target::Inotify(level) => self.read_inotify(level),
             Target::Children => self.read_sigchld(),
@@ -238,7 +238,10 @@ impl Inner {
                 return false;
             }
             Target::Source(_) => unreachable!("a source's descriptor is its own"),
-        });
+        };
+        if result.is_ok() {
+            *result = read;
+        }
         true
     }
 

@@ -234,11 +234,21 @@ fn a_file_that_cannot_be_watched() -> Outcome {
         ev.inotify(folder.path().join(name), mask)
             .attach(|_, _, _| Ok(()))
     };
-    refused(&ev, ENOENT, "opening the file to watch", || {
+    let named = format!("cannot watch {:?}: No such", folder.path().join("missing"));
+    refused(&ev, ENOENT, &named, || {
         watch("missing", InotifyMask::MODIFY)
     });
     refused(&ev, EINVAL, "needs events", || {
         watch("", InotifyMask::empty())
     });
     Ok(())
+}
+
+#[test]
+fn too_many_watches_are_not_blamed_on_the_disk() {
+    let (path, errno) = (std::path::Path::new("/spool").into(), libc::ENOSPC);
+    assert_eq!(
+        sdevent::Error::Watch { path, errno }.to_string(),
+        r#"cannot watch "/spool": the limit fs.inotify.max_user_watches is reached"#
+    );
 }

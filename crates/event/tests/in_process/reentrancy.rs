@@ -259,7 +259,10 @@ fn no_callback_can_run_the_loop() -> Outcome {
             ev.wait(log, None),
             ev.dispatch(log),
         ];
-        assert_eq!(results, [Err(Error::WrongPhase(ev.state())); 4]);
+        assert_eq!(
+            results.to_vec(),
+            vec![Err(Error::WrongPhase(ev.state())); 4]
+        );
         Ok(log.push(format!("{:?}", ev.state()).remove(0)))
     }
     let ev = simulated();

@@ -245,6 +245,6 @@ fn real_time_cannot_be_moved() -> Outcome {
         ev.set_boot_offset(SECOND),
         ev.take_wakeups().map(drop),
     ];
-    assert_eq!(results, [Err(Error::NotSimulated); 6]);
+    assert_eq!(results, [const { Err(Error::NotSimulated) }; 6]);
     Ok(())
 }

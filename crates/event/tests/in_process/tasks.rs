@@ -87,7 +87,7 @@ fn a_finished_loop_refuses_work_but_lets_sources_be_turned_off_and_dropped() -> 
         source.set_enabled(Enabled::On),
         source.set_priority(1),
     ];
-    assert_eq!(results, [Err(Error::Finished); 5]);
+    assert_eq!(results, [const { Err(Error::Finished) }; 5]);
     assert_eq!(source.set_enabled(Enabled::Off), Ok(()));
     Ok(())
 }

@@ -301,3 +301,23 @@ fn a_child_behind_a_non_blocking_pidfd_is_reaped_after_it_is_killed() {
         Ok(assert!(!has_children()))
     });
 }
+
+#[test]
+fn a_command_that_cannot_start_is_named_without_its_arguments() {
+    isolated(|| {
+        let ev = Loop::new()?;
+        let message = |command: &mut Command| {
+            let source = ev.spawn(command.arg("secret")).attach(|_, _, _| Ok(()));
+            source.unwrap_err().to_string()
+        };
+        let cause = std::io::Error::from(Errno::NOENT);
+        assert_eq!(
+            message(&mut Command::new("/no/program")),
+            format!(r#"cannot start "/no/program": {cause}"#)
+        );
+        Ok(assert_eq!(
+            message(cat().current_dir("/no/folder")),
+            format!(r#"cannot start "cat" in "/no/folder": {cause}"#)
+        ))
+    });
+}

@@ -22,7 +22,7 @@ fn the_child_is_refused_but_can_make_a_loop_of_its_own() {
                 source.restart(SECOND),
                 source.set_enabled(Enabled::Off),
             ];
-            assert!(ev.is_forked() && results == [Err(Error::Forked); 5]);
+            assert!(ev.is_forked() && results == [const { Err(Error::Forked) }; 5]);
             let own = Loop::new()?;
             let _timer = timer(&own, 'o', 0, SECOND / 1000);
             assert_eq!(wait_for(&own, 1), "o");

@@ -139,7 +139,7 @@ fn a_shared_thread_serves_or_refuses_each_clock_as_a_loop_does() {
         ] {
             let built = builder.clock(clock).build();
             let served = built.map(|timers| run_past(&timers, MS));
-            assert_eq!(served, expected.map_err(Error::Setup));
+            assert_eq!(served, expected.clone().map_err(Error::Setup));
         }
     }
 }

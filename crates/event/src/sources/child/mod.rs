@@ -109,7 +109,7 @@ impl<S: 'static> Builder<'_, S, Child> {
     /// Adds the source. It turns off when the process is gone.
     ///
     /// # Errors
-    /// [`Error::ChildGone`], [`Error::ChildTaken`], [`Error::ChildrenAutoReaped`] or [`Error::Os`].
+    /// [`Error::Spawn`], [`Error::ChildGone`], [`Error::ChildTaken`], [`Error::ChildrenAutoReaped`] or [`Error::Os`].
     /// Stops and continuations need `SIGCHLD` blocked in every thread, or it is [`Error::SignalNotBlocked`].
     pub fn attach(
         self,

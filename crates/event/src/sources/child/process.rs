@@ -1,6 +1,7 @@
 //! A watched process, and what becomes of it when its source goes.
 
 use std::cell::{Cell, RefCell};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::process::Command;
 use std::rc::{Rc, Weak};
@@ -68,6 +69,20 @@ pub(super) fn explain(pid: u32, call: &'static str) -> impl Fn(Errno) -> Error {
     }
 }
 
+/// The arguments are left out, as they may hold secrets.
+fn not_started(command: &Command, error: &io::Error) -> Error {
+    let program = command.get_program();
+    // A missing directory gives the same errno as a missing program.
+    let program = match command.get_current_dir() {
+        Some(directory) => format!("{program:?} in {directory:?}"),
+        None => format!("{program:?}"),
+    };
+    Error::Spawn {
+        program: program.into(),
+        errno: error.raw_os_error().unwrap_or(libc::EINVAL),
+    }
+}
+
 impl Process {
     pub(super) fn open(pid: u32, core: &Rc<Core>) -> Result<Self> {
         let raw = Pid::from_raw(pid as i32).ok_or(Error::ChildGone(pid))?;
@@ -88,7 +103,9 @@ impl Process {
 
     pub(super) fn spawn(command: &mut Command, core: &Rc<Core>) -> Result<Self> {
         sys::process::unblock_signals_in(command);
-        let mut child = command.spawn().map_err(Error::io("starting a process"))?;
+        let mut child = command
+            .spawn()
+            .map_err(|error| not_started(command, &error))?;
         let process = Self::open(child.id(), core).inspect_err(|_| {
             _ = child.kill();
             _ = child.wait();

@@ -130,7 +130,7 @@ impl Groups {
                 &file.name,
                 WatchFlags::from_bits_retain(mask.bits()) | how | file.flags,
             )
-            .map_err(Error::os("inotify_add_watch"))
+            .map_err(Error::watch(&file.path))
         };
         // The kernel answers with the watch that the inode has, if it has one.
         let events = mask & InotifyMask::ALL_EVENTS;

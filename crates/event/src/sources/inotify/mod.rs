@@ -74,7 +74,7 @@ impl<S: 'static> EventLoop<S> {
         let fd = rustix::fs::open(path, flags, Mode::empty()).and_then(above_stdio);
         self.watch_file(
             fd.map(|fd| File::new(fd, Some(path)))
-                .map_err(Error::os("opening the file to watch")),
+                .map_err(Error::watch(path)),
             mask,
         )
     }
@@ -104,7 +104,8 @@ impl<S: 'static> Builder<'_, S, Inotify> {
     /// Adds the source.
     ///
     /// # Errors
-    /// [`Error::Os`], as for a missing file or too many watches; [`Error::InvalidArgument`] for a mask without events.
+    /// [`Error::Watch`], as for a missing file or too many watches; [`Error::InvalidArgument`]
+    /// for a mask without events; [`Error::Os`].
     pub fn attach(
         self,
         mut handler: impl FnMut(&mut S, &Context<S, Inotify>, &InotifyEvent) -> Outcome + 'static,
