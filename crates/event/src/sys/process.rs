@@ -1,10 +1,12 @@
 //! Waiting for and signalling children, with the kernel's whole `siginfo_t`.
 
+use std::cell::RefCell;
 use std::mem::zeroed;
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr::{from_ref, null, null_mut};
+use std::sync::{Arc, Weak};
 
 use rustix::io::{Result, retry_on_intr};
 
@@ -83,14 +85,42 @@ pub(crate) fn children_are_auto_reaped() -> bool {
 /// Makes `command`'s children start with no signal blocked.
 pub(crate) fn unblock_signals_in(command: &mut Command) {
     // A hook rules out the fast `posix_spawn`, so add one only if it has work to do.
-    if SignalSet::blocked() != SignalSet::EMPTY {
-        let none = SignalSet::EMPTY.to_libc();
-        // SAFETY: the hook makes one async-signal-safe call, on a set that it owns.
-        unsafe {
-            command.pre_exec(move || {
-                libc::sigprocmask(libc::SIG_SETMASK, &none, null_mut());
-                Ok(())
-            });
-        }
+    if SignalSet::blocked() == SignalSet::EMPTY {
+        return;
     }
+    let Some(token) = first_hook_of(command) else {
+        return;
+    };
+    let none = SignalSet::EMPTY.to_libc();
+    // SAFETY: the hook makes one async-signal-safe call, on a set that it owns.
+    unsafe {
+        command.pre_exec(move || {
+            let _owned = &token;
+            libc::sigprocmask(libc::SIG_SETMASK, &none, null_mut());
+            Ok(())
+        });
+    }
+}
+
+/// A token for a new hook to own, or `None` if `command` has its hook already.
+///
+/// Hooks can be neither listed nor removed, so a reused command would gather them without end.
+/// A command is known by where its program's name is stored, which stays put when the command
+/// moves. Its entry lapses when it drops the hook, and with that the token.
+fn first_hook_of(command: &Command) -> Option<Arc<()>> {
+    thread_local! {
+        static HOOKED: RefCell<Vec<(*const u8, Weak<()>)>> = const { RefCell::new(Vec::new()) };
+    }
+    let name = command.get_program().as_encoded_bytes().as_ptr();
+    let token = Arc::new(());
+    let is_first = HOOKED.try_with(|hooked| {
+        let mut hooked = hooked.borrow_mut();
+        hooked.retain(|(_, token)| token.strong_count() > 0);
+        let is_first = hooked.iter().all(|&(known, _)| known != name);
+        if is_first {
+            hooked.push((name, Arc::downgrade(&token)));
+        }
+        is_first
+    });
+    is_first.unwrap_or(true).then_some(token)
 }

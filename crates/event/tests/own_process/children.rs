@@ -1,11 +1,14 @@
 //! Child processes.
 
 use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, WaitId, WaitIdOptions, pidfd_open, waitid};
-use sdevent::{ChildEvents, ChildStatus, Delivery, Enabled, Error, EventLoop, Events, Signal};
+use sdevent::{
+    ChildEvents, ChildStatus, Delivery, Enabled, Error, EventLoop, Events, Outcome, Signal,
+};
 
 use crate::isolation::*;
 use crate::signals::listen;
@@ -100,16 +103,44 @@ fn a_childs_pipes_cannot_stall_the_loop() {
     });
 }
 
+/// Prints its own signal mask, among other things.
+fn status_printer() -> Command {
+    let mut command = cat();
+    command.arg("/proc/self/status");
+    command
+}
+
+fn blocked_in(printer: &mut Command) -> Outcome<u64> {
+    let ev = Loop::new()?;
+    let child = ev.spawn(printer).attach(|_, _, _| Ok(()))?;
+    await_zombie(child.pid()?);
+    let status = std::io::read_to_string(child.take_stdout()?.unwrap())?;
+    Ok(signal_set(&status, "SigBlk"))
+}
+
 #[test]
-fn a_spawned_child_has_no_signal_blocked() {
+fn a_spawned_child_has_no_signal_blocked_even_if_its_command_took_anothers_place() {
     isolated_with(&[Signal::CHLD, Signal::TERM], || {
-        let ev = Loop::new()?;
-        let child = ev
-            .spawn(cat().arg("/proc/self/status"))
-            .attach(|_, _, _| Ok(()))?;
-        await_zombie(child.pid()?);
-        let status = std::io::read_to_string(child.take_stdout()?.unwrap())?;
-        Ok(assert_eq!(signal_set(&status, "SigBlk"), 0))
+        let mut command = status_printer();
+        assert_eq!(blocked_in(&mut command)?, 0);
+        let mut moved = std::mem::replace(&mut command, status_printer());
+        assert_eq!((blocked_in(&mut command)?, blocked_in(&mut moved)?), (0, 0));
+        for _ in 0..3 {
+            assert_eq!(blocked_in(&mut status_printer())?, 0);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_reused_command_gathers_no_further_hooks() {
+    isolated_with(&[Signal::TERM], || {
+        let mut command = status_printer();
+        assert_eq!(blocked_in(&mut command)?, 0);
+        // Only a hook that was added after this one could undo it.
+        // SAFETY: the hook makes only async-signal-safe calls.
+        unsafe { command.pre_exec(|| Ok(reset_signals(&[Signal::HUP]))) };
+        Ok(assert_eq!(blocked_in(&mut Box::new(command))?, 1))
     });
 }
 

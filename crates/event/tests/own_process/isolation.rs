@@ -47,7 +47,7 @@ pub(crate) fn isolated_with<F: FnOnce() -> Outcome>(
 }
 
 /// Undoes what `nohup` or a shell may have passed on.
-fn reset_signals(blocked: &[Signal]) {
+pub(crate) fn reset_signals(blocked: &[Signal]) {
     // SAFETY: all zeros is an empty set, and the default disposition runs no code.
     unsafe {
         let mut set = std::mem::zeroed();
