@@ -11,9 +11,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use sdevent::kind::{Child, Defer};
-use sdevent::{
-    Accuracy, Enabled, Error, EventLoop, Exit, OnError, Outcome, Priority, Signal, Source,
-};
+use sdevent::{Accuracy, Enabled, EventLoop, Exit, OnError, Outcome, Priority, Signal, Source};
 
 const START_WINDOW: Duration = Duration::from_secs(30);
 const STARTS_PER_WINDOW: u32 = 3;
@@ -79,11 +77,7 @@ impl Supervisor {
         let Some(child) = self.child.as_ref().map(Source::handle) else {
             return Ok(ev.exit(0)?);
         };
-        match child.kill(Signal::TERM) {
-            // Its handler is about to run.
-            Err(Error::ChildGone(_)) => return Ok(()),
-            sent => sent?,
-        }
+        child.kill(Signal::TERM)?;
         ev.after(GRACE, Accuracy::DEFAULT)
             .once(move |_, _, _| Ok(child.kill(Signal::KILL)?))?;
         Ok(())

@@ -56,7 +56,7 @@ fn the_handler_sees_a_zombie_which_is_then_reaped() {
         })?;
         assert_eq!(next(&ev), ChildStatus::Exited(3));
         assert_eq!(
-            source.kill(Signal::TERM),
+            source.kill_with(Signal::TERM, None),
             Err(Error::ChildGone(source.pid()?))
         );
         Ok(assert!(
@@ -350,5 +350,20 @@ fn a_command_that_cannot_start_is_named_without_its_arguments() {
             message(cat().current_dir("/no/folder")),
             format!(r#"cannot start "cat" in "/no/folder": {cause}"#)
         ))
+    });
+}
+
+#[test]
+fn signalling_a_child_whose_exit_is_waiting_to_be_handled_is_no_error() {
+    isolated(|| {
+        let ev = Loop::new()?;
+        let child = ev
+            .spawn(&mut shell(":"))
+            .attach(|log, _, _| Ok(log.push('x')))?;
+        await_zombie(child.pid()?);
+        ev.defer().priority(-1).once(say('d'))?;
+        assert_eq!((steps(&ev, 1), child.is_pending()?), ("d".into(), true));
+        child.kill(Signal::TERM)?;
+        Ok(assert_eq!(drain(&ev), "x"))
     });
 }

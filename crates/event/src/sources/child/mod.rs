@@ -242,17 +242,22 @@ impl Handle<Child> {
 
     /// Sends `signal` to the process, and never to another that has taken its id.
     ///
+    /// A process can end at any moment, so it is no error if it has.
+    ///
     /// # Errors
-    /// [`Error::ChildGone`] once its exit has been seen.
+    /// [`Error::Os`], as for a process that has become another user's.
     #[doc(alias = "sd_event_source_send_child_signal")]
     pub fn kill(&self, signal: Signal) -> Result<()> {
-        self.kill_with(signal, None)
+        match self.kill_with(signal, None) {
+            Err(Error::ChildGone(_)) => Ok(()),
+            sent => sent,
+        }
     }
 
     /// Like [`kill`](Self::kill), with the record that `pidfd_send_signal` takes.
     ///
     /// # Errors
-    /// As [`kill`](Self::kill).
+    /// [`Error::ChildGone`] once its exit has been seen, and those of [`kill`](Self::kill).
     pub fn kill_with(&self, signal: Signal, info: Option<&libc::siginfo_t>) -> Result<()> {
         let process = self.detail::<Process>()?;
         if process.ended.get() {
