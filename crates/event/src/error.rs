@@ -2,7 +2,7 @@
 
 use std::os::fd::RawFd;
 use std::path::Path;
-use std::{fmt, io};
+use std::{fmt, io, iter};
 
 use rustix::io::Errno;
 
@@ -221,6 +221,7 @@ impl From<Error> for io::Error {
 }
 
 /// A source's failure, as the [error hook](crate::EventLoop::set_error_hook) hears of it.
+/// It prints as one line, with the error's causes.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Failure {
@@ -250,6 +251,8 @@ impl fmt::Display for Failure {
             OnError::Continue => "",
             OnError::Exit => ", so the loop exits",
         };
-        write!(f, "{} failed{action}: {}", self.source, self.error)
+        write!(f, "{} failed{action}: {}", self.source, self.error)?;
+        iter::successors(self.error.source(), |cause| cause.source())
+            .try_for_each(|cause| write!(f, ": {cause}"))
     }
 }

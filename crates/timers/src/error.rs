@@ -1,6 +1,7 @@
 //! What calls can fail with, and what can end a timer unasked.
 
 use std::any::Any;
+use std::fmt;
 
 use crate::TimerId;
 
@@ -8,7 +9,14 @@ use crate::TimerId;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. The instance is left as it was.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+///
+/// `Debug` gives the message too, since that is what `main` and `unwrap` print.
+///
+/// ```
+/// let error = sdevent_timers::Error::PeriodTooShort;
+/// assert_eq!(format!("{error:?}"), "a period must be at least a microsecond");
+/// ```
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// `ESTALE`: the instance has been destroyed.
@@ -35,6 +43,12 @@ impl Error {
             Self::PeriodTooShort => libc::EINVAL,
             Self::Setup(error) => error.errno(),
         }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

@@ -147,3 +147,21 @@ fn the_loop_survives_a_panic_in_every_other_kind_of_callback() -> Outcome {
     assert_eq!((drain(&ev), ev.state()), ("e".into(), State::Finished));
     Ok(())
 }
+
+#[test]
+fn a_report_gives_every_cause_of_the_error() -> Outcome {
+    #[derive(Debug, thiserror::Error)]
+    #[error("{0}")]
+    struct Step(
+        &'static str,
+        #[source] Box<dyn std::error::Error + Send + Sync>,
+    );
+
+    let ev = simulated();
+    let heard = failures(&ev);
+    let error = Step("saving", Step("writing", "disk full".into()).into());
+    ev.defer().once(|_, _, _| Err(error.into()))?;
+    drain(&ev);
+    assert!(heard.borrow()[0].ends_with(": saving: writing: disk full"));
+    Ok(())
+}
