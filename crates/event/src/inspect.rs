@@ -125,14 +125,16 @@ impl fmt::Display for Snapshot {
             let due_in = source
                 .due_in
                 .map_or("-".into(), |time| format!("{time:.3?}"));
-            let name = source
-                .name
-                .description
-                .as_deref()
-                .unwrap_or("-")
-                .escape_debug();
-            let (kind, priority, runs) =
-                (source.name.kind, source.priority.0, source.times.dispatches);
+            let name = match &source.name.description {
+                Some(description) => description.escape_debug().to_string(),
+                None => format!("#{}", source.name.id.generation),
+            };
+            // A zero would claim that it never ran, also while nothing is counted.
+            let runs = match source.times.dispatches {
+                0 => "-".into(),
+                runs => runs.to_string(),
+            };
+            let (kind, priority) = (source.name.kind, source.priority.0);
             write!(
                 f,
                 "\n{kind:<12} {priority:>8} {state:<7} {due_in:>14} {runs:>8} {name}"

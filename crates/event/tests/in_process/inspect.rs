@@ -19,6 +19,8 @@ fn slow(ev: &Loop, name: &str, time: Duration) -> Source<Defer> {
 fn a_snapshot_prints_each_source_on_one_line() -> Outcome {
     let ev = simulated();
     let _spent = defer(&ev, 'd', 0);
+    drain(&ev);
+    ev.set_statistics(true);
     let busy = ev.defer().enabled(Enabled::On).ratelimit(SECOND, 1);
     let _limited = busy.description("two\nlines").attach(say('b'))?;
     let _waiting = (
@@ -28,11 +30,11 @@ fn a_snapshot_prints_each_source_on_one_line() -> Outcome {
     drain(&ev);
     let _pending = slow(&ev, "flush", SECOND);
     let expected = r"KIND         PRIORITY STATE           DUE IN     RUNS NAME
-defer               0 off                  -        0 -
-defer               0 limited              -        0 two\nlines
-timer              -5 oneshot         3.000s        0 -
-io                  7 on                   -        0 -
-defer               0 pending              -        0 flush";
+defer               0 off                  -        - #1
+defer               0 limited              -        1 two\nlines
+timer              -5 oneshot         3.000s        - #3
+io                  7 on                   -        - #4
+defer               0 pending              -        - flush";
     assert_eq!(ev.snapshot()?.to_string(), expected);
     Ok(())
 }
