@@ -15,7 +15,9 @@ const MOMENT: Duration = Duration::from_micros(1);
 fn let_children_end(ev: &EventLoop<Supervisor>, supervisor: &mut Supervisor) -> Outcome {
     ev.run_until_idle(supervisor)?;
     while supervisor.child.is_some() {
-        assert!(ev.run_once(supervisor, Some(PATIENCE))?);
+        ev.run_until(supervisor, PATIENCE, |supervisor| {
+            supervisor.child.is_none()
+        })?;
         ev.run_until_idle(supervisor)?;
     }
     Ok(())
@@ -50,9 +52,9 @@ fn a_command_that_ignores_sigterm_is_killed_after_the_grace_period() -> Outcome 
     ev.run_once(&mut supervisor, Some(Duration::from_millis(50)))?;
     assert!(supervisor.child.is_some());
     ev.elapse(MOMENT)?;
-    while ev.exit_code().is_none() {
-        assert!(ev.run_once(&mut supervisor, Some(PATIENCE))?);
-    }
+    ev.run_until(&mut supervisor, PATIENCE, |supervisor| {
+        supervisor.child.is_none()
+    })?;
     assert_eq!(ev.run(&mut supervisor)?, Exit(0));
     Ok(())
 }

@@ -134,6 +134,9 @@ pub enum Error {
     /// `EDEADLK`: a simulated loop was asked to wait for time, which does not pass by itself.
     #[error("nothing could wake the simulated loop; advance its time instead")]
     WouldHang,
+    /// `ETIMEDOUT`: the condition of [`run_until`](crate::EventLoop::run_until) did not come true.
+    #[error("what the loop was run for did not happen in time")]
+    TimedOut,
     /// A system call failed, for example with `EMFILE` when no descriptors are left.
     #[error("{call}: {}", io::Error::from_raw_os_error(*.errno))]
     Os {
@@ -176,6 +179,7 @@ impl Error {
             PressureDisabled(_) => libc::EHOSTDOWN,
             NeverIdle => libc::ELOOP,
             WouldHang => libc::EDEADLK,
+            TimedOut => libc::ETIMEDOUT,
             Spawn { errno, .. }
             | Watch { errno, .. }
             | Environment { errno, .. }

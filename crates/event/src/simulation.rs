@@ -1,7 +1,7 @@
 //! Running a loop on a clock that moves only when a test says so.
 
 use std::sync::Weak;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sdevent_clock::{BootOffset, NEVER, SimulatedTime, Timekeeper, micros_rounded_up};
 
@@ -22,7 +22,7 @@ pub(crate) struct Simulation {
 
 /// # Simulated time
 ///
-/// Each of these calls, but for `simulated` and `run_until_idle`, fails with
+/// Each of these calls, but for `simulated`, `run_until_idle` and `run_until`, fails with
 /// [`Error::NotSimulated`] on a loop that runs on real time.
 impl<S: 'static> EventLoop<S> {
     /// A loop whose clocks move only when told to. Descriptors, signals and
@@ -72,6 +72,35 @@ impl<S: 'static> EventLoop<S> {
             }
         }
         Err(Error::NeverIdle)
+    }
+
+    /// Runs handlers until `done`, for a test that waits for a thread, a child or the
+    /// network. The `timeout` is real, and simulated time stands still.
+    ///
+    /// ```
+    /// use std::process::Command;
+    /// use std::time::Duration;
+    ///
+    /// let ev = sdevent::EventLoop::<bool>::simulated()?;
+    /// ev.spawn(&mut Command::new("true")).once(|ended, _, _| Ok(*ended = true))?;
+    /// ev.run_until(&mut false, Duration::from_secs(60), |ended| *ended)?;
+    /// # Ok::<(), sdevent::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::TimedOut`]; [`Error::Finished`] if the loop exits first; and those of [`run`](Self::run).
+    pub fn run_until(
+        &self,
+        state: &mut S,
+        timeout: Duration,
+        mut done: impl FnMut(&S) -> bool,
+    ) -> Result<()> {
+        let start = Instant::now();
+        while !done(state) {
+            let left = timeout.checked_sub(start.elapsed());
+            self.run_once(state, Some(left.ok_or(Error::TimedOut)?))?;
+        }
+        Ok(())
     }
 
     /// Lets `duration` pass as a running loop would see it: the clocks jump from

@@ -248,3 +248,29 @@ fn real_time_cannot_be_moved() -> Outcome {
     assert_eq!(results, [const { Err(Error::NotSimulated) }; 6]);
     Ok(())
 }
+
+#[test]
+fn waiting_for_a_condition_takes_no_simulated_time_and_stops_when_it_holds() -> Outcome {
+    let (ev, mut log) = (simulated(), String::new());
+    let (start, waker) = (ev.now(), sdevent::Waker::new()?);
+    let _woken = ev.woken_by(&waker).attach(|log, cx, ()| {
+        defer(cx, 'd', 0).float();
+        Ok(log.push('w'))
+    })?;
+    std::thread::spawn(move || waker.wake());
+    ev.run_until(&mut log, FOREVER, |log| !log.is_empty())?;
+    assert_eq!((log.as_str(), ev.now()), ("w", start));
+    Ok(())
+}
+
+#[test]
+fn waiting_for_a_condition_that_never_holds_fails() -> Outcome {
+    let ev = simulated();
+    let wait = |timeout| ev.run_until(&mut String::new(), timeout, |_| false);
+    assert_eq!(wait(MILLISECOND), Err(Error::TimedOut));
+    let _busy = ev.defer().enabled(Enabled::On).attach(say('b'))?;
+    assert_eq!(wait(MILLISECOND), Err(Error::TimedOut));
+    ev.exit(0)?;
+    assert_eq!(wait(FOREVER), Err(Error::Finished));
+    Ok(())
+}
