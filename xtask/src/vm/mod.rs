@@ -23,9 +23,10 @@ const KERNEL_ARGUMENTS: &str = "sdevent.vm console=ttyS0 quiet no_timer_check mi
 
 /// The clocks count instructions and skip idle time, so no result depends on the host's load.
 /// The disk holds nothing, and is there to make I/O pressure.
-const HARDWARE: &str = "-accel tcg -icount shift=0,sleep=off -m 512 -nodefaults -nic none -display none -no-reboot \
-    -blockdev null-co,node-name=slow,read-zeroes=on \
-    -device nvme,drive=slow,serial=slow";
+const HARDWARE: &str = "-accel tcg -icount shift=0,sleep=off -m 512 \
+    -nodefaults -nic none -display none -no-reboot \
+    -blockdev null-co,node-name=zeroes,read-zeroes=on \
+    -device nvme,drive=zeroes,serial=zeroes";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -48,7 +49,8 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
         &project::root().join("tests/vm/units"),
         "etc/systemd/system",
     )?;
-    image.write("etc/test-filter", &options.filter.unwrap_or_default())?;
+    let filter = options.filter.unwrap_or_default();
+    image.write("etc/test-filter", &format!("FILTER={filter}\n"))?;
     image.pack(&folder.join("initramfs"))?;
 
     boot(sh, &debian.kernel, &folder)
@@ -56,9 +58,9 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
 
 /// The names and files of the guest's tests and of the programs that they start.
 fn build_guest_programs(sh: &Shell) -> Result<Vec<(String, PathBuf)>> {
-    let targets = "--package sdevent-vm-tests --test guest --bin heartbeat \
-        --package sdevent-timer-unit --bin sdevent-timer"
-        .split_whitespace();
+    let targets =
+        "--test guest --test in_process --test own_process --bin heartbeat --bin sdevent-timer"
+            .split_whitespace();
     let messages = cmd!(
         sh,
         "cargo build {targets...} --message-format json-render-diagnostics"
@@ -100,9 +102,6 @@ fn boot(sh: &Shell, kernel: &Path, folder: &Path) -> Result<()> {
         console.contains("reboot: Power down"),
         "the guest failed. Its console:\n{console}"
     );
-    ensure!(
-        !report.contains("running 0 tests"),
-        "no test matches the filter"
-    );
+    ensure!(report.contains("... ok"), "no test matches the filter");
     Ok(())
 }
