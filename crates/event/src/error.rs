@@ -253,6 +253,7 @@ impl fmt::Display for Failure {
         let action = match self.action {
             OnError::Disable => " and is now off",
             OnError::Continue => "",
+            OnError::Remove => " and is now removed",
             OnError::Exit => ", so the loop exits",
         };
         write!(f, "{} failed{action}: {}", self.source, self.error)?;

@@ -47,6 +47,8 @@ pub enum OnError {
     Disable,
     /// Leave the source as it is.
     Continue,
+    /// Remove the source, whoever owns it. That closes a connection, and drops all that its handler owns.
+    Remove,
     /// Turn the source off and exit, with the error's negated `errno` or else `-EIO`.
     Exit,
 }

@@ -106,6 +106,10 @@ impl Core {
     pub(crate) fn report_failures(&self) {
         let failures = std::mem::take(&mut self.inner().failures);
         for failure in failures {
+            // Only now, since its destructors need the loop unborrowed.
+            if failure.action == OnError::Remove {
+                self.remove(failure.source.id);
+            }
             #[cfg(feature = "tracing")]
             tracing::error!(source = %failure.source, error = %failure.error, action = ?failure.action, "source failed");
             let hook = self.inner().error_hook.clone();
@@ -121,16 +125,11 @@ impl Core {
 impl Inner {
     /// Turns off a source that the loop cannot serve any longer, as if its handler had failed.
     pub(crate) fn give_up(&mut self, index: u32, error: crate::Error) {
-        let exits = self.table[index].on_error() == OnError::Exit;
-        self.fail(
-            index,
-            error.into(),
-            if exits {
-                OnError::Exit
-            } else {
-                OnError::Disable
-            },
-        );
+        let action = match self.table[index].on_error() {
+            OnError::Continue => OnError::Disable,
+            action => action,
+        };
+        self.fail(index, error.into(), action);
     }
 
     pub(crate) fn fail(&mut self, index: u32, error: BoxedError, action: OnError) {

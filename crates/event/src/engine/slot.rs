@@ -66,6 +66,9 @@ bitflags::bitflags! {
         const COLD = 1 << 4;
         const HAS_RATELIMIT = 1 << 5;
         const CONTINUE_ON_ERROR = 1 << 6;
+        const REMOVE_ON_ERROR = Self::ON_ERROR.bits();
+        /// The two bits that hold the four policies.
+        const ON_ERROR = Self::EXIT_ON_ERROR.bits() | Self::CONTINUE_ON_ERROR.bits();
         const EXIT_ON_ERROR = 1 << 7;
     }
 }
@@ -107,12 +110,11 @@ impl Slot {
     }
 
     pub(crate) fn on_error(&self) -> OnError {
-        if self.flags.contains(Flags::EXIT_ON_ERROR) {
-            OnError::Exit
-        } else if self.flags.contains(Flags::CONTINUE_ON_ERROR) {
-            OnError::Continue
-        } else {
-            OnError::Disable
+        match self.flags & Flags::ON_ERROR {
+            Flags::EXIT_ON_ERROR => OnError::Exit,
+            Flags::CONTINUE_ON_ERROR => OnError::Continue,
+            Flags::REMOVE_ON_ERROR => OnError::Remove,
+            _ => OnError::Disable,
         }
     }
 
@@ -120,10 +122,13 @@ impl Slot {
         if on_error == OnError::Exit {
             self.refuse(&[SourceKind::Exit])?;
         }
-        self.flags
-            .set(Flags::EXIT_ON_ERROR, on_error == OnError::Exit);
-        self.flags
-            .set(Flags::CONTINUE_ON_ERROR, on_error == OnError::Continue);
+        self.flags -= Flags::ON_ERROR;
+        self.flags |= match on_error {
+            OnError::Disable => Flags::empty(),
+            OnError::Continue => Flags::CONTINUE_ON_ERROR,
+            OnError::Remove => Flags::REMOVE_ON_ERROR,
+            OnError::Exit => Flags::EXIT_ON_ERROR,
+        };
         Ok(())
     }
 

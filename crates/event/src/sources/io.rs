@@ -84,7 +84,8 @@ fn lend<T: AsFd, R>(
 
 impl<S: 'static> EventLoop<S> {
     /// A source that owns `object` and runs whenever its descriptor has one of
-    /// `events`. The descriptor should be non-blocking.
+    /// `events`. The descriptor should be non-blocking. To close it when the
+    /// handler fails, choose [`OnError::Remove`](crate::OnError::Remove).
     ///
     /// ```
     /// use std::io::{Read, Write};

@@ -1,9 +1,10 @@
 //! Callbacks that return an error or panic.
 
 use std::io;
+use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use sdevent::{Enabled, Error, Exit, OnError, Outcome, State};
+use sdevent::{Enabled, Error, Events, Exit, OnError, Outcome, State};
 
 use crate::support::*;
 use crate::{OnDrop, simulated};
@@ -41,6 +42,39 @@ fn a_source_that_continues_is_reported_each_time() -> Outcome {
     steps(&ev, 2);
     assert_eq!(*heard.borrow(), ["defer source #1 failed: again"; 2]);
     assert_eq!(source.on_error()?, OnError::Continue);
+    Ok(())
+}
+
+#[test]
+fn a_source_can_be_removed_by_its_failure_with_all_that_it_owns() -> Outcome {
+    let ev = simulated();
+    let heard = failures(&ev);
+    let (ours, theirs) = UnixStream::pair()?;
+    let timeout = timer(&ev, 't', 0, SECOND);
+    let source = ev.io(ours, Events::OUT).on_error(OnError::Remove);
+    let source = source.description("client").attach(move |_, _, _| {
+        timeout.restart(SECOND)?;
+        Err("bad request".into())
+    })?;
+    assert_eq!(source.on_error()?, OnError::Remove);
+    drain(&ev);
+    assert!(ev.snapshot()?.sources.is_empty() && is_readable(theirs, SECOND));
+    assert_eq!(
+        *heard.borrow(),
+        [r#"io source "client" failed and is now removed: bad request"#]
+    );
+    Ok(())
+}
+
+#[test]
+fn a_failed_prepare_callback_can_remove_its_pending_source() -> Outcome {
+    let ev = simulated();
+    let heard = failures(&ev);
+    let source = ev.defer().on_error(OnError::Remove);
+    let source = source.prepare(|_, _| Err("no".into())).attach(say('x'))?;
+    let _other = defer(&ev, 'o', 0);
+    assert_eq!((drain(&ev), source.exists()), ("o".into(), false));
+    assert_eq!(heard.borrow().len(), 1);
     Ok(())
 }
 
