@@ -28,6 +28,7 @@
 //! | stop or move one | [`stop`](ServiceHandle::stop), [`stop_and_wait`](ServiceHandle::stop_and_wait), [`reschedule`](ServiceHandle::reschedule) |
 //! | let many instances share a thread | [`TimerThread`] |
 //! | run callbacks elsewhere | [`post_to`](ServiceBuilder::post_to), [`post_to_loop`](ServiceBuilder::post_to_loop) |
+//! | start a process from a callback | [`unblock_signals_in`] |
 //! | hear of panics | [`on_failure`](ServiceBuilder::on_failure) |
 //!
 //! A timer thread runs an [`sdevent`] loop, in which each instance is one timer
@@ -55,7 +56,7 @@ pub use callback::Context;
 pub use error::{Cause, Error, Failure, Result};
 pub use expiry::Expiry;
 pub use id::TimerId;
-pub use sdevent::{Accuracy, ClockId};
+pub use sdevent::{Accuracy, ClockId, unblock_signals_in};
 pub use service::{ServiceHandle, Stopped, TimerService};
 pub use start::{OneShot, Periodic};
 pub use thread::TimerThread;

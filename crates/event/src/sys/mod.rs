@@ -11,6 +11,7 @@ pub(crate) mod zeroed;
 
 pub(crate) use callback::Callback;
 pub use fork::Origin;
+pub use process::unblock_signals_in;
 pub(crate) use signal_handler::Subscription;
 pub use thread::spawn_with_signals_blocked;
 

@@ -82,8 +82,12 @@ pub(crate) fn children_are_auto_reaped() -> bool {
     action.sa_sigaction == libc::SIG_IGN || action.sa_flags & libc::SA_NOCLDWAIT != 0
 }
 
-/// Makes `command`'s children start with no signal blocked.
-pub(crate) fn unblock_signals_in(command: &mut Command) {
+/// Makes `command`'s processes start with no signal blocked, instead of inheriting
+/// the calling thread's mask. Call it on the thread that starts them.
+///
+/// A process with `SIGTERM` blocked cannot be asked to end.
+/// [`EventLoop::spawn`](crate::EventLoop::spawn) does this by itself.
+pub fn unblock_signals_in(command: &mut Command) {
     // A hook rules out the fast `posix_spawn`, so add one only if it has work to do.
     if SignalSet::blocked() == SignalSet::EMPTY {
         return;

@@ -1,5 +1,6 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{fs, thread};
@@ -7,6 +8,7 @@ use std::{fs, thread};
 use sdevent::{EventLoop, Timestamp};
 use sdevent_timers::{
     Accuracy, ClockId, Context, Error, ServiceHandle, TimerId, TimerService, TimerThread,
+    unblock_signals_in,
 };
 
 use crate::support::{Gate, HOUR, MS, next, observing, run_past, service, wait_until};
@@ -150,4 +152,18 @@ fn a_thread_ends_with_its_last_instance_even_if_that_destroys_itself() {
     let task = task_of(&timers);
     timers.after(MS).start(|cx| cx.destroy()).unwrap();
     wait_until(|| !task.exists());
+}
+
+#[test]
+fn a_callback_can_start_a_process_without_the_threads_blocked_signals() {
+    let (callback, is_empty) = observing(|_| {
+        let mut grep = Command::new("grep");
+        grep.args(["SigBlk:.0*$", "/proc/self/status"]);
+        let inherited = grep.output().unwrap().status.success();
+        unblock_signals_in(&mut grep);
+        (inherited, grep.output().unwrap().status.success())
+    });
+    let timers = service();
+    timers.after(MS).start(callback).unwrap();
+    assert_eq!(next(&is_empty), (false, true));
 }
