@@ -1,12 +1,21 @@
 //! The echo daemon with a thousand clients. It is alone in its process, which needs nearly all
 //! the descriptors that the usual limit allows.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
 use anyhow::Result;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use sdevent_examples::{PATIENCE, Running, example};
+
+/// Whatever the test's runner left open would count against the limit, here and in the daemon.
+fn close_inherited_descriptors() -> io::Result<()> {
+    // SAFETY: the only test of this process has nothing open beyond the standard streams.
+    match unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
 
 #[test]
 fn a_thousand_clients_are_served_at_once_within_the_usual_descriptor_limit() -> Result<()> {
@@ -16,6 +25,7 @@ fn a_thousand_clients_are_served_at_once_within_the_usual_descriptor_limit() -> 
         ..getrlimit(Resource::Nofile)
     };
     setrlimit(Resource::Nofile, usual)?;
+    close_inherited_descriptors()?;
     let daemon = Running::start(&mut command)?;
     let address = daemon.expect("listening on ")?;
 
