@@ -45,7 +45,7 @@ impl Supervisor {
     fn new(ev: &EventLoop<Self>, mut command: Command) -> Outcome<Self> {
         let starter = ev
             .defer()
-            .description(command.get_program().to_string_lossy())
+            .description("starter")
             .ratelimit(START_WINDOW, STARTS_PER_WINDOW)
             .on_error(OnError::Exit)
             .attach(move |supervisor, cx, _| supervisor.start(cx, &mut command))?;

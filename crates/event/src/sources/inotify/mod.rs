@@ -45,6 +45,9 @@ impl<S: 'static> EventLoop<S> {
     /// It follows the inode, not the name. Editors replace a file when they save
     /// it, so to follow a file's name, watch its directory.
     ///
+    /// Some events come unasked and without a name, such as [`InotifyMask::Q_OVERFLOW`]
+    /// when others were lost. Look at the files afresh then.
+    ///
     /// ```
     /// use std::ffi::OsString;
     /// use sdevent::{EventLoop, InotifyMask};
