@@ -1,6 +1,6 @@
 //! What a random program's Rust callbacks do.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::panic::resume_unwind;
 use std::rc::Rc;
 
@@ -14,13 +14,14 @@ pub(super) struct Actor {
     world: Rc<World>,
     /// It may come to own any source, its own included.
     owned: RefCell<Vec<Source>>,
+    has_run: Cell<bool>,
 }
 
 impl Actor {
     pub(super) fn new(world: &Rc<World>) -> Self {
         Self {
             world: Rc::clone(world),
-            owned: RefCell::default(),
+            owned: RefCell::default(), has_run: Cell::new(false),
         }
     }
 
@@ -57,6 +58,7 @@ impl Actor {
     }
 
     fn maybe_panic(&self) {
+        self.has_run.set(true);
         if self.world.one_in(24) {
             resume_unwind(Box::new("on purpose"));
         }
@@ -68,8 +70,9 @@ impl Drop for Actor {
         if self.world.one_in(3) {
             self.world.run_as_callback();
         }
-        // A panic must not cross C, or come on top of another.
-        if self.world.mode == Mode::Rust && !std::thread::panicking() && self.world.may_end() {
+        // A panic must not cross C, or come on top of another. Nor may it come from a call that
+        // is failing, since Rust leaks the value that a function is returning then.
+        if self.has_run.get() && self.world.mode == Mode::Rust && !std::thread::panicking() && self.world.may_end() {
             self.maybe_panic();
         }
     }

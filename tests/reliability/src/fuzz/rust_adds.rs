@@ -89,7 +89,10 @@ impl World {
             }
             19 => self
                 .dress(ev.defer())
-                .once(move |(), _, ()| Ok(actor.report()))?
+                .once(move |(), _, ()| {
+                    actor.report();
+                    Ok(())
+                })?
                 .into_source()
                 .erase(),
             _ => attach!(ev.defer()),

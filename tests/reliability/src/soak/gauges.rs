@@ -51,14 +51,14 @@ impl Gauges {
     }
 
     pub(super) fn require_flat(&self) -> Result<()> {
-        compare("heap in KiB", &self.heap, |early| early / 50 + 32)?;
-        compare("open descriptors", &self.descriptors, |_| 4)?;
+        let heap = compare("heap in KiB", &self.heap, |early| early / 50 + 32);
+        let descriptors = compare("open descriptors", &self.descriptors, |_| 4);
         if !is_sanitized() {
             compare("resident memory in KiB", &self.resident, |early| {
                 early / 50 + 1024
             })?;
         }
-        Ok(())
+        heap.and(descriptors)
     }
 }
 

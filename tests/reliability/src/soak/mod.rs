@@ -118,7 +118,7 @@ pub(crate) fn check(seconds: u64, timer_count: usize) -> Result<()> {
     let before = Census::take();
     let (ev, mut soak, mut senders) = (Loop::new()?, Soak::default(), Senders::default());
     ev.set_error_hook(|failure| panic!("{failure}"));
-    timers::start(&ev, &mut soak, timer_count, length / 4)?;
+    timers::start(&ev, &mut soak, timer_count, length / 10)?;
     connections::start(&ev, &mut senders)?;
     storms::start(&ev, &mut senders)?;
     processes::start(&ev, &mut soak)?;
