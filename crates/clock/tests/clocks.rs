@@ -1,6 +1,6 @@
 //! Reading real and simulated clocks, and arming the kernel.
 
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::time::{Duration, SystemTime};
 
 use rustix::io::Errno;
@@ -127,4 +127,11 @@ fn a_timerfd_that_watches_for_clock_changes_is_armed_but_never_due() {
     let timerfd = Timerfd::open(ClockId::Realtime, Ok).unwrap();
     timerfd.watch_clock_changes().unwrap();
     assert!(time_left(&timerfd).as_secs() > 1_000_000);
+    // No test may set the clock, so ask the kernel whether it would cancel the timer.
+    let path = format!("/proc/self/fdinfo/{}", timerfd.as_fd().as_raw_fd());
+    assert!(
+        std::fs::read_to_string(path)
+            .unwrap()
+            .contains("settime flags: 03")
+    );
 }

@@ -99,5 +99,6 @@ fn timestamps_add_subtract_compare_and_print() {
 fn an_accuracy_is_rounded_down_and_saturates() {
     let within = |slack| Accuracy::within(slack).as_duration();
     assert_eq!(within(Duration::from_nanos(2999)), Duration::from_micros(2));
-    assert_eq!(within(Duration::MAX), Duration::from_micros(u64::MAX));
+    let most = Duration::from_micros(u64::MAX);
+    assert_eq!(within(most + Duration::from_micros(2)), most);
 }
