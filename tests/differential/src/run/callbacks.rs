@@ -79,12 +79,8 @@ pub(super) extern "C" fn on_child(source: Source, info: &libc::siginfo_t, slot: 
         }
     }
     // SAFETY: the record is about a child, so it has a status.
-    machine.handle(
-        slot,
-        format_args!("code {}, status {}", info.si_code, unsafe {
-            info.si_status()
-        }),
-    )
+    let status = unsafe { info.si_status() };
+    machine.handle(slot, format_args!("code {}, status {status}", info.si_code))
 }
 
 pub(super) extern "C" fn on_inotify(_: Source, event: &libc::inotify_event, slot: Slot) -> c_int {

@@ -2,7 +2,7 @@
 //!
 //! The rules look at the state of the run, so they hold for any program, also a
 //! shrunk one. Other faults are out of a program's reach: those that need tied
-//! priorities, a wait that blocks, a closed descriptor or a vanished peer.
+//! priorities, a closed descriptor or a vanished peer.
 //!
 //! A run that is not compared with upstream goes everywhere.
 
@@ -32,7 +32,8 @@ impl Entry {
     }
 
     fn watches_stops(self) -> bool {
-        matches!(self.recipe, Recipe::Child { options, .. } if options & (libc::WSTOPPED | libc::WCONTINUED) != 0)
+        let pauses = libc::WSTOPPED | libc::WCONTINUED;
+        matches!(self.recipe, Recipe::Child { options, .. } if options & pauses != 0)
     }
 
     /// The channel whose own descriptor the source watches, as opposed to a duplicate.
@@ -141,7 +142,7 @@ impl Machine {
                 matches!(entry.recipe.kind(), Kind::Inotify | Kind::Signal)
                     && self.is_pending(entry)
             }
-            // It spins while events wait for a limited source.
+            // It spins on events that wait for a limited source, or loses them.
             Change::Ratelimit { .. } => {
                 entry.recipe.kind() == Kind::Inotify
                     || entry.watches_sigchld()
@@ -165,7 +166,10 @@ impl Machine {
 
     /// Whether a signal awaits the source. Upstream loses the next one if the source is then limited.
     fn has_signal(&self, entry: Entry) -> bool {
-        matches!(entry.recipe, Recipe::Signal { signal, .. } if self.is_pending(entry) || signals::Set::pending().contains(signal))
+        let Recipe::Signal { signal, .. } = entry.recipe else {
+            return false;
+        };
+        self.is_pending(entry) || signals::Set::pending().contains(signal)
     }
 
     /// Upstream checks for idleness only before the prepare callbacks.
@@ -178,14 +182,20 @@ impl Machine {
     }
 
     fn must_stay_on(&self, entry: Entry) -> bool {
-        entry.watches_sigchld()
         // Upstream loses track of a limit's end while the source is off.
-        || (entry.window == Window::Brief && self.is_limited(entry))
-            // It loses an undelivered exit, if stops are watched too.
-|| (entry.watches_stops() && (self.is_pending(entry) || self.has_child_news(entry)))
-            // It offers an inotify event again that was pending when the source went off.
-            || (entry.recipe.kind() == Kind::Inotify && self.is_pending(entry))
-            // It keeps polling a pressure source that was off when it sent its bytes.
-            || (matches!(entry.recipe, Recipe::Pressure { greets: true, .. }) && self.iteration() <= entry.born + 1)
+        let resting = entry.window == Window::Brief && self.is_limited(entry);
+        resting
+            || match entry.recipe {
+                Recipe::Signal { .. } => entry.watches_sigchld(),
+                // It loses an undelivered exit, if stops are watched too.
+                Recipe::Child { .. } => {
+                    entry.watches_stops() && (self.is_pending(entry) || self.has_child_news(entry))
+                }
+                // It is slow to let go of an event that was pending when the source went off.
+                Recipe::Inotify { .. } => self.is_pending(entry),
+                // It keeps polling a source that was off when it sent its bytes.
+                Recipe::Pressure { greets, .. } => greets && self.iteration() <= entry.born + 1,
+                _ => false,
+            }
     }
 }

@@ -38,12 +38,8 @@ impl Set {
 
     fn of(signals: &[c_int]) -> Self {
         // SAFETY: the pointer is to a set, which is empty when zeroed.
-        Self::filled_by(|set| {
-            signals
-                .iter()
-                .map(|&signal| unsafe { libc::sigaddset(set, signal) })
-                .sum()
-        })
+        let add = |set, signal| unsafe { libc::sigaddset(set, signal) };
+        Self::filled_by(|set| signals.iter().map(|&signal| add(set, signal)).sum())
     }
 
     pub(crate) fn pending() -> Self {
@@ -92,12 +88,10 @@ pub(crate) fn raise(signal: c_int, payload: usize) {
 /// `waitid` can see a stop or a continuation before the child has sent the
 /// signal, so only the signal's arrival shows that the change is complete.
 pub(crate) fn with_sigchld(change: impl FnOnce() -> bool) {
-    // SAFETY: the pointer is to a set.
     let take = || {
-        assert_eq!(
-            unsafe { libc::sigwaitinfo(&Set::of(&[libc::SIGCHLD]).0, ptr::null_mut()) },
-            libc::SIGCHLD
-        )
+        // SAFETY: the pointer is to a set.
+        let taken = unsafe { libc::sigwaitinfo(&Set::of(&[libc::SIGCHLD]).0, ptr::null_mut()) };
+        assert_eq!(taken, libc::SIGCHLD);
     };
     let was_pending = Set::pending().contains(libc::SIGCHLD);
     if was_pending {

@@ -109,7 +109,8 @@ guest_tests! {
             rustix::thread::set_thread_uid(Uid::from_raw(65534))?;
             log_after::<BoottimeAlarm>(&EventLoop::new()?, SECOND, "alarm")
         });
-        let error = unprivileged.join().expect("the thread does not panic").expect_err("no alarm is set");
+        let refusal = unprivileged.join().expect("the thread does not panic");
+        let error = refusal.expect_err("no alarm is set");
         assert_eq!(error.downcast::<sdevent::Error>()?.errno(), rustix::io::Errno::PERM.raw_os_error());
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Pressure sources on the kernel's own files.
 
 use std::fs;
-use std::process::{Child, Command};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -50,7 +50,7 @@ fn reports_within(ev: &EventLoop<bool>, span: Duration) -> Result<bool> {
     Ok(reported)
 }
 
-/// A source must be silent until `load` runs into the group's `limit`, report, and fall silent again.
+/// A source must be silent until `dd`, given `load`, runs into the group's `limit`, report, and fall silent again.
 fn assert_reports(
     machine: &Machine,
     resource: Resource,
@@ -68,7 +68,7 @@ fn assert_reports(
             })?;
     assert!(!reports_within(&ev, A_WHILE)?, "a report without pressure");
 
-    let mut load: Child = Command::new("dd").args(load.split(' ')).spawn()?;
+    let mut load = Command::new("dd").args(load.split(' ')).spawn()?;
     let reports = [reports_within(&ev, PATIENCE), reports_within(&ev, PATIENCE)];
     load.kill()?;
     load.wait()?;
@@ -92,11 +92,13 @@ guest_tests! {
     }
 
     fn memory_pressure_is_reported_while_it_lasts(machine) {
-        assert_reports(machine, Resource::Memory, ("memory.high", "8M"), "if=/dev/zero of=/dev/null bs=64M")
+        let load = "if=/dev/zero of=/dev/null bs=64M";
+        assert_reports(machine, Resource::Memory, ("memory.high", "8M"), load)
     }
 
     fn io_pressure_is_reported_while_it_lasts(machine) {
         let limit = format!("{} riops=10", fs::read_to_string("/sys/block/nvme0n1/dev")?.trim());
-        assert_reports(machine, Resource::Io, ("io.max", &limit), "if=/dev/nvme0n1 of=/dev/null bs=4k iflag=direct")
+        let load = "if=/dev/nvme0n1 of=/dev/null bs=4k iflag=direct";
+        assert_reports(machine, Resource::Io, ("io.max", &limit), load)
     }
 }

@@ -82,8 +82,8 @@ guest_tests! {
     fn a_persistent_unit_makes_up_once_for_runs_missed_while_down(machine) {
         let runs = Marks::new(machine, "missed")?;
         let start = || Runner::start(machine, "missed", "OnCalendar=12:00\nPersistent=yes");
-        for (time, total) in [("2040-06-01T11:59:58Z", 1), ("2040-06-05T06:00Z", 2), ("2040-06-05T07:00Z", 2)] {
-            machine.set_clock(time)?;
+        for (time, total) in [("01T11:59:58", 1), ("05T06:00", 2), ("05T07:00", 2)] {
+            machine.set_clock(&format!("2040-06-{time}Z"))?;
             let _runner = start()?;
             runs.stay_at(total)?;
         }
