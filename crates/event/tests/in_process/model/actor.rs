@@ -99,6 +99,14 @@ impl Actor {
         }
     }
 
+    /// Notes that the loop has queued it, unless that is known.
+    pub(super) fn take_place(&mut self, moment: u64, released_at: Option<u64>) {
+        if self.queued_at.is_none() {
+            self.queued_at = Some(moment);
+            self.queued_at_release = released_at.is_some_and(|at| self.set_at >= at);
+        }
+    }
+
     pub(super) fn lose_place(&mut self) {
         (self.queued_at, self.queued_at_release) = (None, false);
         self.passed_by.clear();

@@ -20,12 +20,8 @@ impl World {
                 self.iteration.released_at.get_or_insert(self.moment);
             }
             let queued = actor.is_live() && self.resting != Some(place);
-            if queued && actor.queued_at.is_none() && actor.source.is_pending().unwrap() {
-                actor.queued_at = Some(self.moment);
-                actor.queued_at_release = self
-                    .iteration
-                    .released_at
-                    .is_some_and(|at| actor.set_at >= at);
+            if queued && actor.source.is_pending().unwrap() {
+                actor.take_place(self.moment, self.iteration.released_at);
             }
         }
     }
@@ -109,7 +105,7 @@ impl World {
             actor.has_event || stray_edge,
             "seed {seed}: it has no event"
         );
-        actor.queued_at.get_or_insert(moment);
+        actor.take_place(moment, self.iteration.released_at);
         for other in self.actors.iter_mut().flatten() {
             if other.priority == actor.priority {
                 assert!(
