@@ -3,7 +3,7 @@
 use std::os::fd::{AsFd, AsRawFd};
 
 use rustix::io::Errno;
-use sdevent_clock::{Due, NEVER, TimerQueue, Timerfd, Unfinished, Window};
+use sdevent_clock::{BootOffset, Due, NEVER, TimerQueue, Timerfd, Unfinished, Window};
 
 use super::{Data, Driver, Flags, Inner, List, Target};
 use crate::sys::Callback;
@@ -154,6 +154,8 @@ impl Inner {
     fn make_clock(&mut self, clock: ClockId) -> Result<()> {
         let mut timerfd = None;
         if !self.time.is_simulated() {
+            // Reading the boot id takes a descriptor, and the timerfd may take the last.
+            let offset = BootOffset::of_this_boot();
             let opened = Timerfd::open(clock, above_stdio).map_err(|errno| match errno {
                 Errno::OPNOTSUPP => Error::UnsupportedClock(clock),
                 Errno::PERM if clock.is_alarm() => Error::ClockNotPermitted(clock),
@@ -167,8 +169,7 @@ impl Inner {
                 None,
             )?;
             timerfd = Some(opened);
-            // Reading it takes a descriptor, and later there may be none left.
-            self.time.boot_offset();
+            self.time.set_boot_offset(offset);
         }
         self.timers.any_open = true;
         let queue = TimerQueue::new(self.time.read(clock));

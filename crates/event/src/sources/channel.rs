@@ -1,7 +1,6 @@
 //! Sending messages to a loop from other threads.
 
 use std::fmt;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::mpsc::{self, SendError, TryRecvError, TrySendError};
 
@@ -14,6 +13,8 @@ use crate::{
 
 /// The most messages that one run of the handler gets, so that a flood cannot starve other sources.
 const MESSAGES_PER_RUN: usize = 1024;
+
+const MOST_BYTES: usize = 1 << 30;
 
 /// A channel to a loop that holds any number of messages.
 ///
@@ -41,14 +42,22 @@ pub fn unbounded_channel<T>() -> Result<(Sender<T>, Receiver<T>)> {
     pair(Queue::Unbounded(sender), receiver)
 }
 
-/// A channel to a loop whose senders wait while it holds `capacity` messages.
+/// A channel to a loop whose senders wait while it holds `capacity` messages,
+/// besides the one that is next for the handler. The room is allocated at once.
 ///
 /// # Errors
-/// [`Error::InvalidArgument`] for a capacity of zero, and those of [`unbounded_channel`].
+/// [`Error::InvalidArgument`] for a capacity of zero or one that takes over
+/// 1 GiB, and those of [`unbounded_channel`].
 pub fn bounded_channel<T>(capacity: usize) -> Result<(Sender<T>, Receiver<T>)> {
-    let capacity = NonZeroUsize::new(capacity)
-        .ok_or(Error::InvalidArgument("a channel needs room for a message"))?;
-    let (sender, receiver) = mpsc::sync_channel(capacity.get());
+    if capacity == 0 {
+        return Err(Error::InvalidArgument("a channel needs room for a message"));
+    }
+    if capacity.saturating_mul(size_of::<(usize, T)>()) > MOST_BYTES {
+        return Err(Error::InvalidArgument(
+            "a bounded channel can take at most 1 GiB; use an unbounded one",
+        ));
+    }
+    let (sender, receiver) = mpsc::sync_channel(capacity);
     pair(Queue::Bounded(sender), receiver)
 }
 

@@ -255,7 +255,8 @@ impl<T: AsFd + 'static> Source<Io<T>> {
     /// Removes the source and returns its object, still open.
     ///
     /// # Errors
-    /// [`Error::InUse`] inside the source's own handler, which can swap the object out instead.
+    /// [`Error::InUse`] inside the source's own handler, which can swap the object
+    /// out instead. The source is removed all the same.
     pub fn into_inner(self) -> Result<T> {
         let shared = self.detail::<Shared<T>>()?;
         drop(self);

@@ -137,6 +137,9 @@ fn a_zero_period_capacity_or_watchdog_timeout() {
         ev.every(Duration::ZERO, Accuracy::EXACT).attach(say('x'))
     });
     refused(&ev, EINVAL, "room", || sdevent::bounded_channel::<u8>(0));
+    refused(&ev, EINVAL, "1 GiB", || {
+        sdevent::bounded_channel::<u8>(usize::MAX)
+    });
     refused(&ev, EINVAL, "timeout", || {
         ev.feed_watchdog(Duration::ZERO, "")
     });

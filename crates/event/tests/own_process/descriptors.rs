@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sdevent::{Accuracy, Delivery, Events, InotifyMask, Outcome, Signal, Waker};
+use sdevent_clock::BootOffset;
 
 use crate::isolation::*;
 use crate::support::*;
@@ -86,6 +87,20 @@ fn without_descriptors_priorities_stay_strict_and_limits_end() {
         }
         drop(urgent);
         Ok(assert_eq!(wait_for(&ev, 3), "lll"))
+    });
+}
+
+#[test]
+fn a_timer_that_takes_the_last_descriptor_still_learns_the_boot_offset() {
+    isolated(|| {
+        let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?;
+        let (ev, mut all) = (Loop::new()?, exhaust()?);
+        all.pop();
+        let _timer = timer(&ev, 'x', 0, SECOND);
+        Ok(assert_eq!(
+            Some(BootOffset::of_this_boot()),
+            BootOffset::from_id(&id)
+        ))
     });
 }
 
