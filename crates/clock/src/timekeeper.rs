@@ -133,11 +133,14 @@ impl Timekeeper {
         time.try_into().unwrap_or_default()
     }
 
-    /// When to wake up for `window`. The boot offset is looked up at first use, unless it was set.
+    /// When to wake up for `window`.
     pub fn sleep_between(&mut self, window: Window) -> u64 {
-        self.offset
-            .get_or_insert_with(BootOffset::of_this_boot)
-            .sleep_between(window)
+        self.boot_offset().sleep_between(window)
+    }
+
+    /// The boot offset, which is looked up at first use.
+    pub fn boot_offset(&mut self) -> BootOffset {
+        *self.offset.get_or_insert_with(BootOffset::of_this_boot)
     }
 
     /// Replaces the boot offset.
