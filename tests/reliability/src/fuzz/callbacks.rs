@@ -21,7 +21,8 @@ impl Actor {
     pub(super) fn new(world: &Rc<World>) -> Self {
         Self {
             world: Rc::clone(world),
-            owned: RefCell::default(), has_run: Cell::new(false),
+            owned: RefCell::default(),
+            has_run: Cell::new(false),
         }
     }
 
@@ -72,7 +73,11 @@ impl Drop for Actor {
         }
         // A panic must not cross C, or come on top of another. Nor may it come from a call that
         // is failing, since Rust leaks the value that a function is returning then.
-        if self.has_run.get() && self.world.mode == Mode::Rust && !std::thread::panicking() && self.world.may_end() {
+        if self.has_run.get()
+            && self.world.mode == Mode::Rust
+            && !std::thread::panicking()
+            && self.world.may_end()
+        {
             self.maybe_panic();
         }
     }
