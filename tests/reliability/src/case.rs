@@ -14,6 +14,10 @@ pub(crate) const COMPLAINT: u8 = 3;
 /// Only a hang reaches it, however busy the machine.
 const PATIENCE: Duration = Duration::from_secs(60);
 
+/// LeakSanitizer needs /proc, ptrace and privileges. It also stops every thread, the one
+/// that must answer for its system calls included.
+pub(crate) const NO_LEAK_CHECK: (&str, &str) = ("ASAN_OPTIONS", "detect_leaks=0");
+
 pub(crate) struct Ending {
     pub(crate) passed: bool,
     pub(crate) complained: bool,

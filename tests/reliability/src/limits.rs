@@ -38,11 +38,7 @@ pub(crate) fn check() -> Result<()> {
     }
     let listing = stdout_of(Command::new("systemd-analyze").arg("syscall-filter"))?;
     let allowed = calls_in("@system-service", &listing).join(" ");
-    // LeakSanitizer needs /proc, ptrace and privileges.
-    let environment = [
-        (ALLOWED_CALLS, &*allowed),
-        ("ASAN_OPTIONS", "detect_leaks=0"),
-    ];
+    let environment = [(ALLOWED_CALLS, &*allowed), case::NO_LEAK_CHECK];
     case::require_all_passed(&case::run_all(&cases, &environment)?)?;
     println!(
         "limits: {} cases under {} limits",

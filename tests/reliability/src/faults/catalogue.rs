@@ -69,7 +69,7 @@ const PAGES: &[(&str, &str)] = &[
         "EACCES EAFNOSUPPORT EINVAL EMFILE ENFILE ENOBUFS ENOMEM EPROTONOSUPPORT",
     ),
     (
-        "statfs statfs64",
+        "fstatfs fstatfs64 statfs statfs64",
         "EACCES EBADF EFAULT EINTR EIO ELOOP ENAMETOOLONG ENOENT ENOMEM ENOSYS ENOTDIR EOVERFLOW",
     ),
     ("timerfd_create", "EINVAL EMFILE ENFILE ENODEV ENOMEM EPERM"),

@@ -51,7 +51,7 @@ pub(crate) fn check(seed: u64, most: usize) -> Result<()> {
     fastrand::Rng::with_seed(seed).shuffle(&mut plan);
     plan.truncate(most);
     let arguments: Vec<_> = plan.iter().map(|case| case.arguments.clone()).collect();
-    let endings = case::run_all(&arguments, &[])?;
+    let endings = case::run_all(&arguments, &[case::NO_LEAK_CHECK])?;
 
     let (excused, judged): (Vec<_>, Vec<_>) = (plan.iter().zip(&endings))
         .partition(|(case, ending)| case.is_falsehood && ending.complained);
@@ -80,7 +80,7 @@ fn plan() -> Result<Vec<Planned>> {
     let listings = runs
         .iter()
         .map(|(scenario, driver)| format!("list-calls {scenario} {driver}"));
-    let listings = case::run_all(&listings.collect::<Vec<_>>(), &[])?;
+    let listings = case::run_all(&listings.collect::<Vec<_>>(), &[case::NO_LEAK_CHECK])?;
     case::require_all_passed(&listings)?;
 
     let mut plan = Vec::new();
