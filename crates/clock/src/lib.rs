@@ -8,6 +8,7 @@
 mod accuracy;
 mod clocks;
 mod coalesce;
+mod grid;
 mod queue;
 mod simulated;
 mod timekeeper;
@@ -20,6 +21,7 @@ pub use clocks::{
     TimerClock,
 };
 pub use coalesce::{BootOffset, Window};
+pub use grid::Grid;
 pub use queue::{Due, Timer, TimerQueue, TimerStore, Unfinished};
 pub use simulated::SimulatedTime;
 pub use timekeeper::Timekeeper;

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::callback::{Callback, Grid, Repeating, Rhythm};
+use sdevent_clock::Grid;
+
+use crate::callback::{Callback, Repeating, Rhythm};
 use crate::instance::Instance;
 use crate::{Accuracy, Context, Error, Result, ServiceHandle, TimerId};
 

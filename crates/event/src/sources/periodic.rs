@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use sdevent_clock::NEVER;
+use sdevent_clock::{Grid, NEVER};
 
-use crate::engine::{Call, Inner, NewTimer};
+use crate::engine::{Call, NewTimer};
 use crate::kind::stands_for;
 use crate::{
     Accuracy, Builder, ClockId, Context, Enabled, Error, EventLoop, Handle, Outcome, Result,
@@ -92,13 +92,16 @@ impl<S: 'static> Builder<'_, S, Periodic> {
             .time
             .after(clock, first)
             .ok_or(Error::TimeOverflow)?;
-        let mut beat = Beat { period, exact: 0 };
+        let mut grid = Grid::new(period);
         let callback = move |call: Call<'_>| {
             let due = call.word;
             Context::enter(call, |state, cx| {
                 let source = cx.source();
-                let (next, tick) =
-                    source.edit(|inner, index| Ok(beat.advance(inner, index, due)))?;
+                let (next, tick) = source.edit(|inner, index| {
+                    let missed = grid.advance(due, inner.time.read(clock));
+                    inner.set_time(index, grid.deadline());
+                    Ok((grid.deadline(), Tick { missed }))
+                })?;
                 let outcome = handler(state, cx, tick);
                 if fixed_delay {
                     // It fails only if the handler has removed the source.
@@ -121,32 +124,6 @@ impl<S: 'static> Builder<'_, S, Periodic> {
                 accuracy,
             },
             callback,
-        )
-    }
-}
-
-struct Beat {
-    period: Duration,
-    /// The deadline in nanoseconds, so that a period such as 1/3 s does not drift.
-    exact: u128,
-}
-
-impl Beat {
-    /// Sets the timer, which was `due`, to its first tick after now.
-    fn advance(&mut self, inner: &mut Inner, index: u32, due: u64) -> (u64, Tick) {
-        if self.exact.div_ceil(1000) != u128::from(due) {
-            self.exact = u128::from(due) * 1000;
-        }
-        let now = u128::from(inner.time.read(inner.table[index].clock)) * 1000;
-        let missed = now.saturating_sub(self.exact) / self.period.as_nanos();
-        self.exact += (missed + 1) * self.period.as_nanos();
-        let next = u64::try_from(self.exact.div_ceil(1000)).unwrap_or(NEVER);
-        inner.set_time(index, next);
-        (
-            next,
-            Tick {
-                missed: missed as u64,
-            },
         )
     }
 }
