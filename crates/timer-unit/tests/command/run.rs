@@ -137,6 +137,17 @@ fn sigint_does_not_wait_for_background_processes_that_ignore_it() {
 }
 
 #[test]
+fn sigterm_reaches_the_job_although_it_was_inherited_blocked() {
+    let sandbox = Sandbox::with_unit("OnActiveSec=0");
+    let mut command = sandbox.program("env");
+    command.args(["--block-signal=TERM", env!("CARGO_BIN_EXE_sdevent-timer")]);
+    command.args(["run", "a.timer", "--", "sleep", "60"]);
+    let mut daemon = Daemon::start(command);
+    daemon.expect("started process");
+    assert!(daemon.stop().contains("SIGTERM)"));
+}
+
+#[test]
 fn sigterm_ends_a_stopped_job() {
     let sandbox = Sandbox::with_unit("OnActiveSec=0");
     let mut daemon = sandbox.run_script("(kill -STOP $$; echo ready); sleep 60");

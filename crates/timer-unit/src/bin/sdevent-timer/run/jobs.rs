@@ -54,14 +54,17 @@ impl Jobs {
 
     /// Starts a run for `timer`, whose `Unit=` is `target`. Returns whether it could.
     pub(super) fn start(&mut self, timer: &str, target: &str, job: Job) -> bool {
-        let spawned = Command::new(&self.program)
+        let mut command = Command::new(&self.program);
+        command
             .args(&self.arguments)
             .env("TRIGGER_TIMER", timer)
             .env("TRIGGER_TARGET", target)
             .stdin(Stdio::null())
             // In a group of its own, a script and its children get each signal, and only once.
-            .process_group(0)
-            .spawn();
+            .process_group(0);
+        // Whoever started this program may have blocked the signals that it passes on.
+        sdevent::unblock_signals_in(&mut command);
+        let spawned = command.spawn();
         match &spawned {
             Ok(child) => {
                 log(timer, format_args!("started process {}", child.id()));
