@@ -4,6 +4,8 @@
 
 #include "harness.h"
 
+#include <sys/syscall.h>
+
 SCENARIO(an_empty_loop_arms_and_times_out) {
     show_state();
     SHOW(sd_event_prepare(loop));
@@ -251,4 +253,22 @@ SCENARIO(a_timer_added_after_prepare_does_not_shorten_the_wait) {
     SHOW(sd_event_wait(loop, 20 * MSEC));
     SHOW(clock_now(CLOCK_MONOTONIC) - start >= 20 * MSEC);
     SHOW(sd_event_dispatch(loop));
+}
+
+static void time_out_without_epoll_pwait2(int error) {
+    fail_system_call(SYS_epoll_pwait2, error);
+    add_socket("s", 0);
+    uint64_t start = clock_now(CLOCK_MONOTONIC);
+    SHOW(sd_event_run(loop, 1500));
+    SHOW(clock_now(CLOCK_MONOTONIC) - start >= 1500);
+    feed(named("s"));
+    SHOW(sd_event_run(loop, 1000 * HOUR));
+}
+
+SCENARIO(timeouts_work_where_epoll_pwait2_is_unknown) {
+    time_out_without_epoll_pwait2(ENOSYS);
+}
+
+SCENARIO(timeouts_work_where_epoll_pwait2_is_forbidden) {
+    time_out_without_epoll_pwait2(EPERM);
 }

@@ -84,6 +84,17 @@ impl Installation {
         Ok(())
     }
 
+    pub(super) fn runs_under_valgrind(&self) -> Result<()> {
+        let program = self.build(C99, "timer.c", &self.pkg_config(&["--cflags", "--libs"])?)?;
+        let mut valgrind = Command::new("valgrind");
+        valgrind.args(["--leak-check=full", "--error-exitcode=1"]);
+        expect_timer(
+            valgrind
+                .arg(program.get_program())
+                .env("LD_LIBRARY_PATH", self.lib()),
+        )
+    }
+
     pub(super) fn coexists_with_sd_bus_h(&self, debian: &Debian) -> Result<()> {
         for order in [["sd-bus", "sd-event"], ["sd-event", "sd-bus"]] {
             let mut flags = self.pkg_config(&["--cflags", "--libs"])?;

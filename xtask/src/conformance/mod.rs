@@ -54,6 +54,9 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         ours.builds_c_and_cpp()
     });
     check("the static library links", &|| ours.links_statically());
+    check("a program runs clean under valgrind", &|| {
+        ours.runs_under_valgrind()
+    });
     check("the header and sd-bus.h mix in either order", &|| {
         ours.coexists_with_sd_bus_h(debian)
     });

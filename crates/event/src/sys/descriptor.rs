@@ -5,6 +5,8 @@
 
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::ptr::null;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rustix::buffer::spare_capacity;
@@ -69,13 +71,31 @@ pub(crate) fn epoll_wait(
             tv_sec: 0,
             tv_nsec: 0,
         }),
-        Some(timeout) => return epoll_wait_precisely(set, events, timeout),
+        Some(timeout) => return epoll_wait_for(set, events, timeout),
     };
     epoll::wait(set, spare_capacity(events), timeout).map(drop)
 }
 
+/// Valgrind and older seccomp filters refuse `epoll_pwait2`, which leaves whole milliseconds.
+fn epoll_wait_for(
+    set: BorrowedFd<'_>,
+    events: &mut Vec<epoll::Event>,
+    timeout: Duration,
+) -> Result<()> {
+    static REFUSED: AtomicBool = AtomicBool::new(false);
+    if !REFUSED.load(Relaxed) {
+        match epoll_pwait2(set, events, timeout) {
+            Err(Errno::NOSYS | Errno::PERM) => REFUSED.store(true, Relaxed),
+            result => return result,
+        }
+    }
+    let longest = Duration::from_millis(i32::MAX as u64);
+    let timeout = Timespec::try_from(timeout.min(longest)).ok();
+    epoll::wait(set, spare_capacity(events), timeout.as_ref()).map(drop)
+}
+
 /// rustix would round the timeout up to a millisecond.
-fn epoll_wait_precisely(
+fn epoll_pwait2(
     set: BorrowedFd<'_>,
     events: &mut Vec<epoll::Event>,
     timeout: Duration,
