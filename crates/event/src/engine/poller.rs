@@ -106,6 +106,16 @@ pub(super) fn new_set() -> Result<OwnedFd> {
         .map_err(Error::os("epoll_create1"))
 }
 
+/// Whether `fd` was closed since it was put in `set`, and now stands for another file.
+/// Copying its entry by number would hand that file to the old source.
+pub(super) fn is_reused(set: BorrowedFd<'_>, fd: RawFd) -> bool {
+    let is_new = epoll_control(set, Control::Add, fd, 0, 0).is_ok();
+    if is_new {
+        _ = epoll_control(set, Control::Delete, fd, 0, 0);
+    }
+    is_new
+}
+
 fn nest(host_set: &OwnedFd, control: Control, set: &OwnedFd) -> Result<()> {
     epoll_control(
         host_set.as_fd(),
@@ -147,7 +157,7 @@ impl Poller {
                 entry.events.bits(),
                 entry.token,
             ) {
-                // Closed behind our back, and perhaps reused; it would be silent anyway.
+                // Closed behind our back, and perhaps reused for what cannot be polled.
                 Err(Errno::BADF | Errno::PERM | Errno::INVAL | Errno::LOOP)
                     if matches!(Target::decode(entry.token as u32), Target::Source(_)) => {}
                 Ok(()) => {}
@@ -164,11 +174,14 @@ impl Poller {
     #[cold]
     pub(super) fn rebuild(&mut self) -> Result<()> {
         (self.urgent, self.maybe_haunted) = Default::default();
-        if let Some(set) = self.set.take()
-            && let Some(host_set) = &self.host_set
-        {
-            // A forked child may keep the old set open.
-            _ = nest(host_set, Control::Delete, &set);
+        if let Some(set) = self.set.take() {
+            let mut reused: Vec<_> = self.entries.keys().copied().collect();
+            reused.retain(|&fd| is_reused(set.as_fd(), fd));
+            reused.into_iter().for_each(|fd| self.replace(fd, None));
+            if let Some(host_set) = &self.host_set {
+                // A forked child may keep the old set open.
+                _ = nest(host_set, Control::Delete, &set);
+            }
         }
         self.open().map(drop)
     }
@@ -181,7 +194,7 @@ impl Poller {
         Ok(Rc::clone(self.host_set.insert(Rc::new(host_set))))
     }
 
-    pub(super) fn has_host(&self) -> bool {
+    pub(crate) fn has_host(&self) -> bool {
         self.host_set.is_some()
     }
 
@@ -313,7 +326,9 @@ impl Poller {
             .priorities
             .first_key_value()
             .map(|(&priority, _)| priority);
-        self.urgent.follow(fd, old, new);
+        if let Some(set) = &self.set {
+            self.urgent.follow(set.as_fd(), fd, old, new);
+        }
     }
 
     /// Room for every entry: a poll that left some out could break priority order.
@@ -344,9 +359,10 @@ impl Poller {
     #[inline(always)]
     pub(super) fn check_urgent(&mut self, priority: i64) -> bool {
         self.clear_reports();
-        let checked = self
-            .urgent
-            .check(priority, &self.entries, &mut self.reports);
+        let checked = self.set.as_ref().is_some_and(|set| {
+            self.urgent
+                .check(set.as_fd(), priority, &self.entries, &mut self.reports)
+        });
         if !checked {
             self.reports.clear();
         }

@@ -3,13 +3,13 @@
 //! They are a cache of the main set: whenever one is missing or in doubt, a
 //! full poll gives the right answer.
 
-use std::os::fd::{AsFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 use std::time::Duration;
 
 use rustix::event::epoll;
 use rustix::io::{Errno, Result};
 
-use super::poller::{Entries, Entry, new_set};
+use super::poller::{Entries, Entry, is_reused, new_set};
 use crate::Events;
 use crate::sys::descriptor::{Control, epoll_control, epoll_wait, poll_at_once};
 
@@ -32,7 +32,7 @@ struct UrgentSet {
 }
 
 impl UrgentSet {
-    fn build(below: i64, entries: &Entries) -> Option<Self> {
+    fn build(main: BorrowedFd<'_>, below: i64, entries: &Entries) -> Option<Self> {
         let mut urgent = Self {
             below,
             apart: Vec::new(),
@@ -40,11 +40,17 @@ impl UrgentSet {
         };
         entries
             .iter()
-            .all(|(&fd, &entry)| urgent.follow(fd, None, Some(entry)).is_ok())
+            .all(|(&fd, &entry)| urgent.follow(main, fd, None, Some(entry)).is_ok())
             .then_some(urgent)
     }
 
-    fn follow(&mut self, fd: RawFd, old: Option<Entry>, new: Option<Entry>) -> Result<()> {
+    fn follow(
+        &mut self,
+        main: BorrowedFd<'_>,
+        fd: RawFd,
+        old: Option<Entry>,
+        new: Option<Entry>,
+    ) -> Result<()> {
         let urgent = |entry: &Entry| entry.priority.is_some_and(|priority| priority < self.below);
         let (old, new) = (old.filter(urgent), new.filter(urgent));
         let stays_apart = |entry: &Entry| entry.events.contains(Events::PRI);
@@ -66,6 +72,7 @@ impl UrgentSet {
         let (old, new) = (old.filter(member), new.filter(member));
         let (control, entry) = match (old, new) {
             (None, None) => return Ok(()),
+            (None, Some(_)) if is_reused(main, fd) => return Ok(()),
             (None, Some(new)) => (Control::Add, new),
             (Some(_), Some(new)) => (Control::Modify, new),
             (Some(old), None) => (Control::Delete, old),
@@ -89,10 +96,16 @@ impl UrgentSet {
     }
 
     #[inline(never)]
-    fn poll_apart(&mut self, entries: &Entries, buffer: &mut Vec<epoll::Event>) -> Result<()> {
+    fn poll_apart(
+        &mut self,
+        main: BorrowedFd<'_>,
+        entries: &Entries,
+        buffer: &mut Vec<epoll::Event>,
+    ) -> Result<()> {
         poll_at_once(&mut self.apart)?;
         for &libc::pollfd { fd, revents, .. } in &self.apart {
-            if let Some(entry) = entries.get(&fd).filter(|_| revents & !libc::POLLNVAL != 0) {
+            let is_ready = revents & !libc::POLLNVAL != 0 && !is_reused(main, fd);
+            if let Some(entry) = entries.get(&fd).filter(|_| is_ready) {
                 let flags = epoll::EventFlags::from_bits_retain(revents.cast_unsigned().into());
                 buffer.push(epoll::Event {
                     flags,
@@ -118,8 +131,15 @@ pub(super) struct UrgentSets {
 
 impl UrgentSets {
     /// Keeps the sets in step with a change to the main set.
-    pub(super) fn follow(&mut self, fd: RawFd, old: Option<Entry>, new: Option<Entry>) {
-        self.sets.retain_mut(|set| set.follow(fd, old, new).is_ok());
+    pub(super) fn follow(
+        &mut self,
+        main: BorrowedFd<'_>,
+        fd: RawFd,
+        old: Option<Entry>,
+        new: Option<Entry>,
+    ) {
+        self.sets
+            .retain_mut(|set| set.follow(main, fd, old, new).is_ok());
     }
 
     #[inline]
@@ -135,12 +155,13 @@ impl UrgentSets {
     #[inline(always)]
     pub(super) fn check(
         &mut self,
+        main: BorrowedFd<'_>,
         below: i64,
         entries: &Entries,
         buffer: &mut Vec<epoll::Event>,
     ) -> bool {
         let Some(urgent) = self.sets.iter_mut().find(|urgent| urgent.below == below) else {
-            self.consider_building(below, entries);
+            self.consider_building(main, below, entries);
             return false;
         };
         let polled = epoll_wait(urgent.set.as_fd(), buffer, Some(Duration::ZERO)).is_ok();
@@ -150,19 +171,19 @@ impl UrgentSets {
         // Last, since what it finds cannot be found again.
         polled
             && !self.hinted
-            && (urgent.apart.is_empty() || urgent.poll_apart(entries, buffer).is_ok())
+            && (urgent.apart.is_empty() || urgent.poll_apart(main, entries, buffer).is_ok())
     }
 
     /// Builds a set once doing without has cost about as much as building it would.
     #[cold]
-    fn consider_building(&mut self, below: i64, entries: &Entries) {
+    fn consider_building(&mut self, main: BorrowedFd<'_>, below: i64, entries: &Entries) {
         self.owing = self.debt < entries.len() + 32;
         if !self.owing {
             self.debt = 0;
             if self.sets.len() == MOST_SETS {
                 self.sets.remove(0);
             }
-            self.sets.extend(UrgentSet::build(below, entries));
+            self.sets.extend(UrgentSet::build(main, below, entries));
         }
     }
 }

@@ -207,3 +207,31 @@ fn a_file_whose_event_any_poll_consumes_is_in_one_epoll_set_only() {
         ))
     });
 }
+
+#[test]
+fn a_source_does_not_inherit_the_file_that_took_its_number() {
+    isolated(|| {
+        for events in [Events::IN, Events::IN | Events::PRI] {
+            let (ev, old) = (Loop::new()?, Flag::lowered());
+            let _stale = ev
+                .raw_io(number(&old), events)
+                .priority(-1)
+                .attach(say('x'))?;
+            let reused = number(&old);
+            drop(old);
+            let stranger = Flag::raised();
+            assert_eq!(number(&stranger), reused);
+
+            // A long batch builds an urgent set.
+            let _batch = ['.'; 100].map(|name| defer(&ev, name, 0));
+            assert_eq!(drain(&ev), ".".repeat(100));
+
+            // An entry that cannot be deleted has the main set rebuilt.
+            let duplicate = stranger.as_fd().try_clone_to_owned()?;
+            let source = ev.raw_io(number(&duplicate), Events::IN).attach(say('y'))?;
+            drop((duplicate, source));
+            assert_eq!(drain(&ev) + &drain(&ev), "");
+        }
+        Ok(())
+    });
+}
