@@ -58,10 +58,14 @@ struct Changing;
 fn lock() -> Changing {
     let me = rustix::process::getpid().as_raw_pid();
     while CHANGER.swap(me, SeqCst) == me {
-        // Yielding alone would starve a holder of lower realtime priority.
-        std::thread::sleep(Duration::from_micros(10));
+        pause();
     }
     Changing
+}
+
+/// Lets another thread finish. Yielding alone would starve one of lower realtime priority.
+fn pause() {
+    std::thread::sleep(Duration::from_micros(10));
 }
 
 impl Drop for Changing {
@@ -236,11 +240,23 @@ impl Subscription {
         let [code, pid, uid, status, low, high] = record.map(u32::from_ne_bytes);
         let mut info = blank_info();
         info.ssi_signo = self.signal.as_raw() as u32;
-        (info.ssi_code, info.ssi_pid, info.ssi_uid) = (code as i32, pid, uid);
-        // The status and the payload share their place in a `siginfo_t`.
-        if info.ssi_code > 0 {
-            info.ssi_status = status as i32;
-        } else {
+        info.ssi_code = code as i32;
+        // A `siginfo_t` is a union, and the code says which of its fields mean anything.
+        let (has_sender, has_payload) = match info.ssi_code {
+            libc::SI_TIMER => (false, true),
+            libc::SI_SIGIO => (false, false),
+            ..0 => (true, true),
+            libc::SI_USER | libc::SI_KERNEL => (true, false),
+            _ if self.signal == Signal::CHLD => {
+                info.ssi_status = status as i32;
+                (true, false)
+            }
+            _ => (false, false),
+        };
+        if has_sender {
+            (info.ssi_pid, info.ssi_uid) = (pid, uid);
+        }
+        if has_payload {
             (info.ssi_int, info.ssi_ptr) = (status as i32, u64::from(high) << 32 | u64::from(low));
         }
         Ok(Some((info, self.listener.lost.swap(0, SeqCst))))
@@ -266,7 +282,7 @@ impl Drop for Subscription {
             self.listener.writers.store(0, SeqCst);
         }
         while self.listener.writers.load(SeqCst) > 0 {
-            std::thread::yield_now();
+            pause();
         }
     }
 }

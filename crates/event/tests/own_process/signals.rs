@@ -25,6 +25,11 @@ fn is_in(name: &str, signal: Signal) -> bool {
 
 /// Sends `signal` with `value` to this thread.
 fn queue(signal: Signal, value: usize) {
+    queue_as(libc::SI_QUEUE, signal, value);
+}
+
+/// The same with any code, and with 7 where a sender's ids would be.
+fn queue_as(code: i32, signal: Signal, value: usize) {
     // SAFETY: all zeros is a valid record. Its union starts with the sender, and then has the value.
     unsafe {
         #[repr(C)]
@@ -32,8 +37,8 @@ fn queue(signal: Signal, value: usize) {
         #[repr(C)]
         struct Fields([i32; 2], usize);
         let mut info: libc::siginfo_t = std::mem::zeroed();
-        (info.si_signo, info.si_code) = (signal.as_raw(), libc::SI_QUEUE);
-        (*(&raw mut info).cast::<Head>()).1.1 = value;
+        (info.si_signo, info.si_code) = (signal.as_raw(), code);
+        (*(&raw mut info).cast::<Head>()).1 = Fields([7; 2], value);
         let (process, thread) = (libc::getpid(), libc::gettid());
         assert_eq!(
             libc::syscall(
@@ -330,5 +335,31 @@ fn a_refused_signal_leaves_the_process_as_it_was() {
         }
         assert!(!is_in("SigCgt", Signal::INT) && !is_in("SigBlk", Signal::TERM));
         Ok(assert_eq!(ev.snapshot()?.sources.len(), 1))
+    });
+}
+
+#[test]
+fn both_deliveries_read_a_record_by_its_code() {
+    isolated(|| {
+        use libc::{SI_KERNEL, SI_QUEUE, SI_SIGIO, SI_TIMER, SI_USER};
+        for signal in [Signal::USR1, Signal::CHLD] {
+            let [by_handler, by_signalfd] = BOTH.map(|delivery| {
+                let (ev, mut seen) = (EventLoop::<Vec<_>>::new().unwrap(), Vec::new());
+                let _source = ev
+                    .signal(signal)
+                    .delivery(delivery)
+                    .attach(|seen, _, info| {
+                        let status = info.as_raw().ssi_status;
+                        Ok(seen.push((info.pid(), info.uid(), info.value(), status)))
+                    });
+                for code in [SI_USER, SI_KERNEL, SI_QUEUE, SI_TIMER, SI_SIGIO, 1] {
+                    queue_as(code, signal, 5);
+                    ev.run_until_idle(&mut seen).unwrap();
+                }
+                seen
+            });
+            assert_eq!((by_handler.len(), by_handler), (6, by_signalfd));
+        }
+        Ok(())
     });
 }
