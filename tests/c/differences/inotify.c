@@ -68,3 +68,19 @@ SCENARIO(an_inotify_source_added_without_a_handle_floats) {
     loop = sd_event_unref(loop);
     EXPECT(is_open(fd), false);
 }
+
+static int locked_fd;
+
+static void expect_the_lock_to_be_held(void) {
+    EXPECT(lockf(locked_fd, F_TEST, 0), -1);
+}
+
+SCENARIO(watching_a_descriptor_keeps_the_programs_lock_on_its_file) {
+    locked_fd = MUST(open("file", O_CREAT | O_RDWR | O_CLOEXEC, 0600));
+    MUST(lockf(locked_fd, F_LOCK, 0));
+    Probe *watch = new_probe("w");
+    MUST(sd_event_add_inotify_fd(loop, &watch->source, locked_fd, IN_MODIFY, on_inotify, watch));
+    drain();
+    drop(watch->source);
+    EXPECT(in_fork(expect_the_lock_to_be_held), 0);
+}

@@ -2,7 +2,7 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -27,9 +27,13 @@ pub(super) struct File {
     _fd: OwnedFd,
 }
 
+pub(super) fn link_to(fd: BorrowedFd<'_>) -> PathBuf {
+    format!("/proc/self/fd/{}", fd.as_raw_fd()).into()
+}
+
 impl File {
     pub(super) fn new(fd: OwnedFd, opened_as: Option<&Path>) -> Self {
-        let link = PathBuf::from(format!("/proc/self/fd/{}", fd.as_raw_fd()));
+        let link = link_to(fd.as_fd());
         let identity = rustix::fs::fstat(&fd)
             .ok()
             .map(|stat| (stat.st_dev as _, stat.st_ino as _));

@@ -14,7 +14,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::fcntl_dupfd_cloexec;
 
 pub use self::event::{InotifyEvent, InotifyMask};
-use self::groups::File;
+use self::groups::{File, link_to};
 pub(crate) use self::groups::{Groups, InotifyDriver};
 use crate::engine::{Call, Data};
 use crate::kind::stands_for;
@@ -85,10 +85,13 @@ impl<S: 'static> EventLoop<S> {
     /// Like [`inotify`](Self::inotify), for a file that is open. The descriptor is not kept. It needs `/proc`.
     #[doc(alias = "sd_event_add_inotify_fd")]
     pub fn inotify_fd(&self, file: impl AsFd, mask: InotifyMask) -> Builder<'_, S, Inotify> {
+        // Closing a duplicate would drop the program's record locks on the file.
+        let link = link_to(file.as_fd());
+        let fd = rustix::fs::open(link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+            .and_then(above_stdio)
+            .or_else(|_| fcntl_dupfd_cloexec(file, 3));
         self.watch_file(
-            fcntl_dupfd_cloexec(file, 3)
-                .map(|fd| File::new(fd, None))
-                .map_err(Error::os("fcntl")),
+            fd.map(|fd| File::new(fd, None)).map_err(Error::os("fcntl")),
             mask,
         )
     }
