@@ -2,6 +2,9 @@
 
 #include "harness.h"
 
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
 static void expect_off_and_the_loop_alive(Source *child) {
     drain();
     EXPECT(mode_of(child), SD_EVENT_OFF);
@@ -63,4 +66,35 @@ SCENARIO(other_childrens_exits_do_not_spin_a_loop_whose_sigchld_source_is_off) {
     signal_child(pid, SIGSTOP);
     await(named("c"));
     EXPECT_TEXT(ran(), "c");
+}
+
+SCENARIO(a_child_that_ends_without_sigchld_is_reported_and_reaped) {
+    pid_t pid = MUST(syscall(SYS_clone, 0, 0, 0, 0, 0));
+    if (pid == 0)
+        _exit(0);
+    await(add_child("c", 0, pid, WEXITED));
+    EXPECT_TEXT(ran(), "c");
+    EXPECT(waitpid(pid, NULL, __WALL | WNOHANG), -1);
+}
+
+SCENARIO(an_exit_that_a_tracer_holds_back_is_awaited_in_sleep) {
+    pid_t pid = spawn_sleeper();
+    Pair pair = socket_pair();
+    pid_t tracer = MUST(fork());
+    if (tracer == 0) {
+        put(pair.far, ptrace(PTRACE_SEIZE, pid, 0, 0) == 0 ? "yes" : "no");
+        pause();
+    }
+    MUST(poll(&(struct pollfd){.fd = pair.near, .events = POLLIN}, 1, -1));
+    bool traces = strcmp(take(pair.near), "yes") == 0;
+    Source *child = add_child("c", 0, pid, WEXITED);
+    MUST(kill(pid, SIGKILL));
+    MUST(poll(&(struct pollfd){.fd = open_pidfd(pid), .events = POLLIN}, 1, -1));
+    bool slept = sleeps();
+    signal_child(tracer, SIGKILL);
+    needs(traces, "ptrace between siblings");
+    EXPECT(slept, true);
+    drain();
+    EXPECT_TEXT(ran(), "c");
+    EXPECT(mode_of(child), SD_EVENT_OFF);
 }

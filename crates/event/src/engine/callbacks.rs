@@ -132,7 +132,16 @@ impl Inner {
         self.fail(index, error.into(), action);
     }
 
-    pub(crate) fn fail(&mut self, index: u32, error: BoxedError, action: OnError) {
+    /// As [`give_up`](Self::give_up), but the loop goes on whatever the source's policy.
+    pub(crate) fn let_go(&mut self, index: u32, error: crate::Error) {
+        let action = match self.table[index].on_error() {
+            OnError::Remove => OnError::Remove,
+            _ => OnError::Disable,
+        };
+        self.fail(index, error.into(), action);
+    }
+
+    fn fail(&mut self, index: u32, error: BoxedError, action: OnError) {
         if action != OnError::Continue {
             self.turn_off(index);
         }

@@ -2,13 +2,13 @@
 
 use std::cell::RefCell;
 use std::mem::zeroed;
-use std::os::fd::RawFd;
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr::{from_ref, null, null_mut};
 use std::sync::{Arc, Weak};
 
-use rustix::io::{Result, retry_on_intr};
+use rustix::io::{Errno, Result, retry_on_intr};
 
 use super::checked;
 use super::signal::SignalSet;
@@ -37,6 +37,8 @@ impl WaitInfo {
 pub(crate) fn wait(pidfd: RawFd, options: i32) -> Result<Option<WaitInfo>> {
     // SAFETY: all zeros is a valid `siginfo_t`.
     let mut info = WaitInfo(unsafe { zeroed() });
+    // A child made by `clone` need not end with `SIGCHLD`.
+    let options = options | libc::__WALL;
     retry_on_intr(|| {
         // SAFETY: `info` is valid for writing.
         checked(unsafe { libc::waitid(libc::P_PIDFD, pidfd as libc::id_t, &mut info.0, options) })
@@ -51,7 +53,8 @@ pub(crate) fn send_signal(pidfd: RawFd, signal: i32, info: Option<&libc::siginfo
 }
 
 /// The pid behind a pidfd, on kernels from 6.13 on.
-pub(crate) fn pid_by_ioctl(pidfd: RawFd) -> Result<u32> {
+pub(crate) fn pid_by_ioctl(pidfd: BorrowedFd<'_>) -> Result<u32> {
+    const PIDFS: u32 = 0x5049_4446;
     /// The first, 64-byte version of the kernel's `struct pidfd_info`.
     #[repr(C)]
     #[derive(Default)]
@@ -61,13 +64,16 @@ pub(crate) fn pid_by_ioctl(pidfd: RawFd) -> Result<u32> {
         pid: u32,
         rest: [u32; 11],
     }
+    if rustix::fs::fstatfs(pidfd)?.f_type as u32 != PIDFS {
+        return Err(Errno::NOTTY);
+    }
     let request = rustix::ioctl::opcode::read_write::<Info>(0xff, 11);
     let mut info = Info {
         mask: 1,
         ..Info::default()
     };
-    // SAFETY: the request carries the size of `info`, which is valid for writing.
-    checked(unsafe { libc::ioctl(pidfd, request as _, &mut info) })?;
+    // SAFETY: a pidfd keeps to the size in the request, which is that of `info`.
+    checked(unsafe { libc::ioctl(pidfd.as_raw_fd(), request as _, &mut info) })?;
     Ok(info.pid)
 }
 

@@ -367,3 +367,17 @@ fn signalling_a_child_whose_exit_is_waiting_to_be_handled_is_no_error() {
         Ok(assert_eq!(drain(&ev), "x"))
     });
 }
+
+#[test]
+fn a_source_that_asks_for_removal_goes_when_its_child_is_reaped_elsewhere() {
+    isolated(|| {
+        let (ev, mut child) = (Loop::new()?, shell("exit").spawn()?);
+        let source = ev.child(child.id()).on_error(sdevent::OnError::Remove);
+        let source = source.attach(|log, _, _| Ok(log.push('c')))?;
+        child.wait()?;
+        Ok(assert_eq!(
+            (drain(&ev), source.exists()),
+            ("".into(), false)
+        ))
+    });
+}

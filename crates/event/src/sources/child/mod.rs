@@ -95,6 +95,9 @@ impl<S: 'static> EventLoop<S> {
 impl<S: 'static> Builder<'_, S, Child> {
     /// Chooses what to wait for, which is otherwise the exit. To hear of more
     /// than one change, also turn the source [on](Enabled::On).
+    ///
+    /// Only `SIGCHLD` announces stops and continuations. So that signal must be neither ignored
+    /// nor set to `SA_NOCLDSTOP`, and only one loop in a process can wait for them.
     pub fn events(mut self, events: ChildEvents) -> Self {
         self.kind.events = events;
         self
@@ -106,7 +109,8 @@ impl<S: 'static> Builder<'_, S, Child> {
         self
     }
 
-    /// Adds the source. It turns off when the process is gone.
+    /// Adds the source. It turns off when the process is gone. If something else reaps it first,
+    /// the handler never runs and the error hook hears [`Error::ChildGone`].
     ///
     /// # Errors
     /// [`Error::Spawn`], [`Error::ChildGone`], [`Error::ChildTaken`], [`Error::ChildrenAutoReaped`] or [`Error::Os`].

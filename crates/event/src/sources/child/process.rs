@@ -95,7 +95,7 @@ impl Process {
     pub(super) fn adopt(pidfd: Box<dyn AsFd>, core: &Rc<Core>) -> Result<Self> {
         let fd = pidfd.as_fd().as_raw_fd();
         Self::new(
-            sys::process::pid_by_ioctl(fd).or_else(|errno| pid_by_proc(fd, errno))?,
+            sys::process::pid_by_ioctl(pidfd.as_fd()).or_else(|errno| pid_by_proc(fd, errno))?,
             Pidfd::Given(pidfd),
             core,
         )

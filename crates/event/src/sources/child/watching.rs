@@ -10,7 +10,7 @@ use super::{ChildEvents, ChildInfo, Process};
 use crate::engine::{Driver, Flags, Inner, Registration, Target, WatchDriver};
 use crate::sys::process::wait;
 use crate::sys::signal::{SignalSet, Signalfd};
-use crate::{Error, Events, OnError, Result, Signal};
+use crate::{Error, Events, Result, Signal};
 
 #[derive(Default)]
 pub(crate) struct Children {
@@ -167,8 +167,17 @@ impl Inner {
             return;
         }
         let process = self.table.detail::<Process>(index);
-        match wait(process.fd, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT) {
-            // A tracer sees the exit before the parent does.
+        let exit = wait(process.fd, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+        // A tracer sees the exit before the parent does. The pidfd stays readable
+        // meanwhile, but gives another edge when the tracer lets go.
+        let mut events = Events::IN;
+        events.set(Events::EDGE, matches!(exit, Ok(None)));
+        if events != self.table.warm(index).events
+            && let Err(error) = self.set_events(index, events)
+        {
+            return self.give_up(index, error);
+        }
+        match exit {
             Ok(None) => {}
             Ok(Some(info)) if process.events.contains(ChildEvents::EXITED) => {
                 process.ended.set(true);
@@ -179,11 +188,7 @@ impl Inner {
             Err(Errno::CHILD)
                 if !process.ended.replace(true) && process.events.contains(ChildEvents::EXITED) =>
             {
-                self.fail(
-                    index,
-                    Error::ChildGone(process.pid).into(),
-                    OnError::Disable,
-                );
+                self.let_go(index, Error::ChildGone(process.pid));
             }
             Ok(Some(_)) | Err(Errno::CHILD) => {
                 process.ended.set(true);
