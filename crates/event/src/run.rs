@@ -136,6 +136,9 @@ impl<S: 'static> EventLoop<S> {
     /// A descriptor that becomes readable when a [prepared](Self::prepare) loop
     /// has work. It stays the same for the life of the loop.
     ///
+    /// A few files, such as `/proc/self/mountinfo`, tell only one poll of each event, and polling
+    /// this descriptor is one. Let the host watch those itself. Pressure sources are not affected.
+    ///
     /// # Errors
     /// [`Error::Os`] if it cannot be made, which happens at the first call.
     #[doc(alias = "sd_event_get_fd")]

@@ -134,7 +134,7 @@ impl ServiceHandle {
     /// By its return they have all been dropped, and so have the hooks.
     ///
     /// Like [`stop_and_wait`](Self::stop_and_wait), it never waits on itself. Inside a
-    /// callback it returns at once, and nothing runs after that callback.
+    /// callback it waits only for posted ones on other threads, and none starts afterwards.
     /// Calling it again does no harm.
     pub fn destroy(&self) {
         self.0.destroy();

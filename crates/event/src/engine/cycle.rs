@@ -55,6 +55,7 @@ impl Core {
         timeout: Option<Duration>,
     ) -> Result<bool> {
         let mut leaving = self.begin_in(&[State::Armed])?;
+        self.inner().recover_pressure_events();
         let ready = self.inner().exit_code.is_some() || self.sleep(state, timeout, true)?;
         leaving.1 = if ready {
             State::Pending
@@ -168,7 +169,10 @@ impl Core {
 impl Inner {
     #[inline]
     fn needs_preparing(&self) -> bool {
-        !self.preparers.is_empty() || !self.unsent.is_empty() || self.inotify.has_open_files()
+        !self.preparers.is_empty()
+            || !self.unsent.is_empty()
+            || self.inotify.has_open_files()
+            || self.host_may_take_pressure_events()
     }
 
     /// Whether, during the batch that runs next, an iteration would find nothing else to do.

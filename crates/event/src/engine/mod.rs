@@ -85,6 +85,8 @@ pub(crate) struct Inner {
     pub(crate) inotify: inotify::Groups,
     /// Pressure sources whose trigger has yet to be written.
     pub(crate) unsent: Vec<SourceId>,
+    /// Pressure sources on the kernel's own files.
+    pub(crate) twinned: Vec<u32>,
 
     pub(crate) iteration: u64,
     /// A descriptor has reported or a rate limit has ended. Even if that gave

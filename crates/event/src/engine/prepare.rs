@@ -104,6 +104,7 @@ impl Core {
             let inner = &mut *borrow;
             let Some((id, hook)) = inner.preparers.next(&mut inner.table, inner.iteration) else {
                 inner.send_pressure_triggers();
+                inner.recover_pressure_events();
                 inner.inotify.close_files();
                 break;
             };

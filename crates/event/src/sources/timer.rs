@@ -206,7 +206,8 @@ impl<C: TimerClock> Handle<Timer<C>> {
 }
 
 impl<C: TimerClock> Source<Timer<C>> {
-    /// As [`Handle::set_time`], but faster among very many timers: see [`EventLoop::move_timer`].
+    /// As [`Handle::set_time`], but faster among very many timers, and it is no error if the
+    /// timer has been removed: see [`EventLoop::move_timer`].
     #[inline(always)]
     pub fn set_time(&self, time: Timestamp<C>) -> Result<()> {
         self.core.move_timer(self.id(), time.as_micros())

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use rustix::event::{PollFd, PollFlags, poll};
 use sdevent::{EventLoop, Priority, Resource};
 
 use crate::machine::{A_WHILE, Machine, PATIENCE};
@@ -50,6 +51,22 @@ fn reports_within(ev: &EventLoop<bool>, span: Duration) -> Result<bool> {
     Ok(reported)
 }
 
+/// The same from a host's loop, whose poll takes the kernel's event.
+fn reports_to_host_within(ev: &EventLoop<bool>, span: Duration) -> Result<bool> {
+    let (mut reported, end) = (false, Instant::now() + span);
+    let mut polled = [PollFd::from_borrowed_fd(ev.fd()?, PollFlags::IN)];
+    while !reported && let Some(left) = end.checked_duration_since(Instant::now()) {
+        if !ev.prepare(&mut reported)? {
+            poll(&mut polled, Some(&left.try_into()?))?;
+            if !ev.wait(&mut reported, Some(Duration::ZERO))? {
+                continue;
+            }
+        }
+        ev.dispatch(&mut reported)?;
+    }
+    Ok(reported)
+}
+
 /// A source must be silent until `dd`, given `load`, runs into the group's `limit`, report, and fall silent again.
 fn assert_reports(
     machine: &Machine,
@@ -69,11 +86,17 @@ fn assert_reports(
     assert!(!reports_within(&ev, A_WHILE)?, "a report without pressure");
 
     let mut load = Command::new("dd").args(load.split(' ')).spawn()?;
-    let reports = [reports_within(&ev, PATIENCE), reports_within(&ev, PATIENCE)];
+    let ways = [
+        reports_within,
+        reports_within,
+        reports_to_host_within,
+        reports_to_host_within,
+    ];
+    let reports = ways.map(|reports_within| reports_within(&ev, PATIENCE));
     load.kill()?;
     load.wait()?;
     assert!(
-        matches!(reports, [Ok(true), Ok(true)]),
+        reports.iter().all(|report| matches!(report, Ok(true))),
         "under pressure: {reports:?}"
     );
 

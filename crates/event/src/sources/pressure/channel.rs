@@ -1,5 +1,6 @@
 //! Where word of pressure comes from: what the service manager names, or the kernel's own files.
 
+use std::cell::Cell;
 use std::env;
 use std::ffi::OsStr;
 use std::io::ErrorKind;
@@ -7,6 +8,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::{Errno, Result as OsResult};
 use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
@@ -25,6 +27,11 @@ enum Medium {
 pub(super) struct Channel {
     pub(super) fd: OwnedFd,
     medium: Medium,
+    /// A kernel file tells only one poll of each event, and a host's poll of the loop is one.
+    /// This second opening has the same trigger and is in no epoll set, so it keeps the event.
+    twin: Option<OwnedFd>,
+    /// `fd` has its trigger, and would refuse another.
+    is_triggered: Cell<bool>,
 }
 
 impl Channel {
@@ -91,6 +98,10 @@ impl Channel {
             FileType::Directory => return Err(Errno::ISDIR),
             _ => return Err(Errno::BADF),
         };
+        let open = || {
+            let flags = OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
+            fs::open(path, flags, Mode::empty()).and_then(above_stdio)
+        };
         let fd = if medium == Medium::Socket {
             let socket = net::socket_with(
                 AddressFamily::UNIX,
@@ -99,17 +110,28 @@ impl Channel {
                 None,
             )?;
             net::connect(&socket, &SocketAddrUnix::new(path)?)?;
-            socket
+            above_stdio(socket)?
         } else {
-            fs::open(
-                path,
-                OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY,
-                Mode::empty(),
-            )?
+            open()?
         };
         Ok(Self {
-            fd: above_stdio(fd)?,
+            fd,
             medium,
+            twin: (medium == Medium::KernelFile).then(open).transpose()?,
+            is_triggered: Cell::new(false),
+        })
+    }
+
+    pub(super) fn has_twin(&self) -> bool {
+        self.twin.is_some()
+    }
+
+    /// Takes the event that the twin has kept, if there is one.
+    pub(super) fn take_kept_event(&self) -> bool {
+        self.twin.as_ref().is_some_and(|twin| {
+            let mut polled = [PollFd::new(twin, PollFlags::PRI)];
+            poll(&mut polled, Some(&Timespec::default())).is_ok()
+                && polled[0].revents() == PollFlags::PRI
         })
     }
 
@@ -123,10 +145,11 @@ impl Channel {
 
     /// Sends what it can of `bytes`, and leaves the rest there.
     pub(super) fn send(&self, bytes: &mut Vec<u8>) -> OsResult<()> {
-        let sent = match self.medium {
+        let sent = match (self.medium, &self.twin) {
             _ if bytes.is_empty() => Ok(0),
-            Medium::Socket => net::send(&self.fd, bytes, SendFlags::NOSIGNAL),
-            Medium::Fifo | Medium::KernelFile => rustix::io::write(&self.fd, bytes),
+            (Medium::Socket, _) => net::send(&self.fd, bytes, SendFlags::NOSIGNAL),
+            (_, Some(twin)) => self.set_triggers(twin, bytes),
+            (_, None) => rustix::io::write(&self.fd, bytes),
         };
         match sent {
             Ok(count) => drop(bytes.drain(..count)),
@@ -136,8 +159,18 @@ impl Channel {
         Ok(())
     }
 
+    /// The twin comes last: the kernel fires the newest trigger first, so its event is there when the host wakes.
+    fn set_triggers(&self, twin: &OwnedFd, trigger: &[u8]) -> OsResult<usize> {
+        if !self.is_triggered.get() {
+            rustix::io::write(&self.fd, trigger)?;
+            self.is_triggered.set(true);
+        }
+        rustix::io::write(twin, trigger)
+    }
+
     /// Takes in one report. Fails if no more can come.
     pub(super) fn receive(&self, events: Events) -> OsResult<()> {
+        self.take_kept_event();
         if self.medium == Medium::KernelFile || !events.contains(Events::IN) {
             return if events.intersects(Events::ERR | Events::HUP) {
                 Err(Errno::IO)

@@ -12,7 +12,7 @@ use self::channel::Channel;
 use crate::engine::{Call, Driver, Inner, WatchDriver};
 use crate::kind::stands_for;
 use crate::{
-    Builder, Context, Enabled, Error, EventLoop, Events, Handle, OnError, Outcome, Result, Source,
+    Builder, Context, Enabled, Error, EventLoop, Events, Handle, Outcome, Result, Source,
     SourceKind,
 };
 
@@ -82,7 +82,6 @@ impl Trigger {
 }
 
 struct Detail {
-    resource: Resource,
     channel: Channel,
     /// `None` once it can no longer be changed.
     trigger: Cell<Option<Trigger>>,
@@ -126,9 +125,9 @@ impl<S: 'static> Builder<'_, S, Pressure> {
         self.options.ev.core.edit().map(drop)?;
         let (channel, bytes) = Channel::open(resource)?;
         let watch = (channel.fd.as_raw_fd(), channel.events());
+        let has_twin = channel.has_twin();
         let trigger = Cell::new(bytes.is_none().then_some(Trigger::DEFAULT));
         let detail = Rc::new(Detail {
-            resource,
             channel,
             trigger,
             unsent: RefCell::new(bytes.unwrap_or_default()),
@@ -150,17 +149,15 @@ impl<S: 'static> Builder<'_, S, Pressure> {
                 Context::enter(call, |state, cx| handler(state, cx, ()))
             },
         )?;
-        source.core.inner().unsent.push(source.id());
+        let mut inner = source.core.inner();
+        inner.unsent.push(source.id());
+        inner.twinned.extend(has_twin.then_some(source.id().index));
+        drop(inner);
         Ok(source)
     }
 }
 
 impl Handle<Pressure> {
-    /// The resource that the source watches.
-    pub fn resource(&self) -> Result<Resource> {
-        Ok(self.detail::<Detail>()?.resource)
-    }
-
     /// Sets which stalls count. Returns whether that changed anything.
     ///
     /// # Errors
@@ -227,11 +224,36 @@ impl Driver for PressureDriver {
     fn move_to(&self, inner: &mut Inner, index: u32, level: u32) -> Result<()> {
         WatchDriver.move_to(inner, index, level)
     }
+
+    fn detach(&self, inner: &mut Inner, index: u32) {
+        inner.twinned.retain(|&other| other != index);
+    }
 }
 
 impl Inner {
     pub(crate) fn is_unsent(&mut self, index: u32) -> bool {
         self.table.detail::<Detail>(index).is_unsent()
+    }
+
+    #[inline]
+    pub(crate) fn host_may_take_pressure_events(&self) -> bool {
+        !self.twinned.is_empty() && self.poller.has_host()
+    }
+
+    /// Queues the sources whose event a host's poll has taken.
+    pub(crate) fn recover_pressure_events(&mut self) {
+        if !self.host_may_take_pressure_events() {
+            return;
+        }
+        for at in 0..self.twinned.len() {
+            let index = self.twinned[at];
+            let detail = self.table.detail::<Detail>(index);
+            let slot = &mut self.table[index];
+            if slot.is_live() && !slot.is_pending() && detail.channel.take_kept_event() {
+                slot.watch().revents = Events::PRI;
+                self.raise(index);
+            }
+        }
     }
 
     pub(crate) fn send_pressure_triggers(&mut self) {
@@ -244,7 +266,7 @@ impl Inner {
                 Ok(()) => {}
                 Err(error) => {
                     self.table.detail::<Detail>(id.index).gave_up.set(true);
-                    self.fail(id.index, error.into(), OnError::Disable);
+                    self.let_go(id.index, error);
                 }
             }
         }
