@@ -86,7 +86,7 @@ impl Core {
     #[inline(always)]
     fn iterate(self: &Rc<Self>, state: &mut dyn Any, timeout: Option<Duration>) -> Result<bool> {
         let mut inner = self.inner.borrow_mut();
-        if inner.pending.undisturbed {
+        if inner.pending.undisturbed && self.moves.is_empty() {
             inner.iteration += 1;
             inner.time.tick();
         } else {

@@ -49,6 +49,7 @@ use crate::{ClockId, Error, Failure, OnError, Result, SourceId, SourceKind, Sour
 /// What a loop and all its handles share.
 pub(crate) struct Core {
     inner: RefCell<Inner>,
+    moves: moves::Moves,
     origin: Origin,
     life: Cell<Life>,
     phase: Cell<State>,
@@ -73,7 +74,6 @@ pub(crate) struct Inner {
     pub(crate) poller: poller::Poller,
     pub(crate) time: Timekeeper,
     timers: timers::Timers,
-    moves: moves::Moves,
     limited: ratelimit::Limited,
     preparers: prepare::Preparers,
     pub(crate) watchdog: Option<Watchdog>,
@@ -119,6 +119,7 @@ impl Core {
         inner.poller.open()?;
         Ok(Self {
             inner: RefCell::new(inner),
+            moves: moves::Moves::new(),
             origin: Origin::here()?,
             life: Cell::new(Life::Open),
             phase: Cell::new(State::Initial),
@@ -146,8 +147,8 @@ impl Core {
     pub(crate) fn inner(&self) -> RefMut<'_, Inner> {
         let mut inner = self.inner.borrow_mut();
         inner.pending.undisturbed = false;
-        if !inner.moves.is_empty() {
-            inner.make_moves();
+        if !self.moves.is_empty() {
+            self.moves.make(&mut inner);
         }
         inner
     }

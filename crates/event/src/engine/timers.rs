@@ -221,10 +221,16 @@ impl Inner {
 
     #[inline(always)]
     pub(crate) fn set_time(&mut self, index: u32, time: u64) {
-        let slot = &mut self.table[index];
-        if !self.timers.queue(slot.clock).try_move(slot.timer(), time) {
+        if !self.try_move(index, time) {
             self.requeue(index, move |queue, timer| queue.set_time(timer, time));
         }
+    }
+
+    /// Sets the time if a plain store can.
+    #[inline(always)]
+    pub(super) fn try_move(&mut self, index: u32, time: u64) -> bool {
+        let slot = &mut self.table[index];
+        self.timers.queue(slot.clock).try_move(slot.timer(), time)
     }
 
     pub(crate) fn set_accuracy(&mut self, index: u32, accuracy: Accuracy) {
