@@ -32,11 +32,8 @@ pub(super) fn link_to(fd: BorrowedFd<'_>) -> PathBuf {
 }
 
 impl File {
-    pub(super) fn new(fd: OwnedFd, opened_as: Option<&Path>) -> Self {
+    fn new(fd: OwnedFd, opened_as: Option<&Path>, identity: Option<(u64, u64)>) -> Self {
         let link = link_to(fd.as_fd());
-        let identity = rustix::fs::fstat(&fd)
-            .ok()
-            .map(|stat| (stat.st_dev as _, stat.st_ino as _));
         match (link.read_link(), opened_as) {
             // Without /proc, the name is all that is left.
             (Err(_), Some(path)) => {
@@ -122,8 +119,31 @@ impl Groups {
         !self.buffered.is_empty()
     }
 
+    /// The file that `fd` is. One that is open already spares asking for its path.
+    pub(super) fn file(&self, level: u32, fd: OwnedFd, opened_as: Option<&Path>) -> Rc<File> {
+        let identity = rustix::fs::fstat(&fd)
+            .ok()
+            .map(|stat| (stat.st_dev as _, stat.st_ino as _));
+        self.open_inode(level, identity)
+            .and_then(|inode| inode.file.clone())
+            // Without /proc its name is a path, which may have come to mean another file.
+            .filter(|file| file.name != file.path)
+            .unwrap_or_else(|| Rc::new(File::new(fd, opened_as, identity)))
+    }
+
+    fn open_inode(&self, level: u32, identity: Option<(u64, u64)>) -> Option<&Inode> {
+        let inode = self
+            .inodes
+            .get(*self.by_identity.get(&(level, identity?))?)?;
+        (inode.level == level && inode.file.as_ref()?.identity == identity).then_some(inode)
+    }
+
     /// Widens the file's watch by `mask`, and returns its inode.
     fn watch(&mut self, level: u32, file: &File, mask: InotifyMask) -> Result<usize> {
+        let events = mask & InotifyMask::ALL_EVENTS;
+        let covering = self
+            .open_inode(level, file.identity)
+            .and_then(|inode| inode.watch.filter(|_| inode.events.contains(events)));
         let group = self
             .by_level
             .get_mut(&level)
@@ -137,19 +157,7 @@ impl Groups {
             .map_err(Error::watch(&file.path))
         };
         // The kernel answers with the watch that the inode has, if it has one.
-        let events = mask & InotifyMask::ALL_EVENTS;
-        let known = file
-            .identity
-            .and_then(|identity| self.inodes.get(*self.by_identity.get(&(level, identity))?));
-        let covering = known.filter(|inode| {
-            inode.level == level
-                && inode.events.contains(events)
-                && inode
-                    .file
-                    .as_ref()
-                    .is_some_and(|open| open.identity == file.identity)
-        });
-        let watch = match covering.and_then(|inode| inode.watch) {
+        let watch = match covering {
             Some(watch) => watch,
             None => ask(events, WatchFlags::MASK_ADD)?,
         };

@@ -6,7 +6,7 @@ mod groups;
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -14,7 +14,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::fcntl_dupfd_cloexec;
 
 pub use self::event::{InotifyEvent, InotifyMask};
-use self::groups::{File, link_to};
+use self::groups::link_to;
 pub(crate) use self::groups::{Groups, InotifyDriver};
 use crate::engine::{Call, Data};
 use crate::kind::stands_for;
@@ -26,7 +26,8 @@ use crate::{
 /// A source that waits for changes to a file. See [`EventLoop::inotify`].
 #[derive(Debug)]
 pub struct Inotify {
-    file: Result<File>,
+    fd: Result<OwnedFd>,
+    opened_as: Option<PathBuf>,
     mask: InotifyMask,
 }
 stands_for!(Inotify, Inotify);
@@ -75,11 +76,7 @@ impl<S: 'static> EventLoop<S> {
         flags.set(OFlags::NOFOLLOW, mask.contains(InotifyMask::DONT_FOLLOW));
         let path = path.as_ref();
         let fd = rustix::fs::open(path, flags, Mode::empty()).and_then(above_stdio);
-        self.watch_file(
-            fd.map(|fd| File::new(fd, Some(path)))
-                .map_err(Error::watch(path)),
-            mask,
-        )
+        self.watch_file(fd.map_err(Error::watch(path)), Some(path.into()), mask)
     }
 
     /// Like [`inotify`](Self::inotify), for a file that is open. The descriptor is not kept. It needs `/proc`.
@@ -90,19 +87,29 @@ impl<S: 'static> EventLoop<S> {
         let fd = rustix::fs::open(link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
             .and_then(above_stdio)
             .or_else(|_| fcntl_dupfd_cloexec(file, 3));
-        self.watch_file(
-            fd.map(|fd| File::new(fd, None)).map_err(Error::os("fcntl")),
-            mask,
-        )
+        self.watch_file(fd.map_err(Error::os("fcntl")), None, mask)
     }
 
-    fn watch_file(&self, file: Result<File>, mask: InotifyMask) -> Builder<'_, S, Inotify> {
+    fn watch_file(
+        &self,
+        fd: Result<OwnedFd>,
+        opened_as: Option<PathBuf>,
+        mask: InotifyMask,
+    ) -> Builder<'_, S, Inotify> {
         let enabled = if mask.contains(InotifyMask::ONESHOT) {
             Enabled::Oneshot
         } else {
             Enabled::On
         };
-        Builder::new(self, enabled, Inotify { file, mask })
+        Builder::new(
+            self,
+            enabled,
+            Inotify {
+                fd,
+                opened_as,
+                mask,
+            },
+        )
     }
 }
 
@@ -116,8 +123,12 @@ impl<S: 'static> Builder<'_, S, Inotify> {
         self,
         mut handler: impl FnMut(&mut S, &Context<S, Inotify>, &InotifyEvent) -> Outcome + 'static,
     ) -> Result<Source<Inotify>> {
-        let Inotify { file, mask } = self.kind;
-        let file = file?;
+        let Inotify {
+            fd,
+            opened_as,
+            mask,
+        } = self.kind;
+        let fd = fd?;
         self.options.ev.core.edit()?;
         if mask.bits() & libc::IN_MASK_ADD != 0 {
             return Err(Error::InvalidArgument(
@@ -138,7 +149,9 @@ impl<S: 'static> Builder<'_, S, Inotify> {
         self.options
             .add(SourceKind::Inotify, Data::NONE, callback, |inner, index| {
                 inner.table.set_detail(index, &detail);
-                inner.share_inode(index, inner.table[index].level, Rc::new(file))
+                let level = inner.table[index].level;
+                let file = inner.inotify.file(level, fd, opened_as.as_deref());
+                inner.share_inode(index, level, file)
             })
     }
 }
