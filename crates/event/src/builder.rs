@@ -179,7 +179,9 @@ impl<S: 'static> Options<'_, S> {
         callback: impl FnMut(Call<'_>) -> Outcome + 'static,
     ) -> Result<Source<K>> {
         self.add(kind, Data::watch(fd), callback, |inner, index| {
-            inner.table.warm(index).detail.clone_from(&detail);
+            if detail.is_some() {
+                inner.table.warm(index).detail.clone_from(&detail);
+            }
             inner.set_fd(index, fd)?;
             inner.set_events(index, events)
         })

@@ -8,6 +8,9 @@ use std::time::Duration;
 use super::{Core, Inner};
 use crate::{Error, Result, State};
 
+/// Whether there is something to dispatch, and the internals, borrowed anew if user code ran.
+type Step<'a> = Result<(bool, RefMut<'a, Inner>)>;
+
 /// Sets the phase in which a call leaves the loop, be it by an error or a panic.
 struct Leaving<'a>(&'a Cell<State>, State);
 
@@ -41,7 +44,8 @@ impl Core {
 
     pub(crate) fn prepare(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
         let mut leaving = self.begin_in(&[State::Initial, State::Armed, State::Pending])?;
-        let ready = self.phase.get() == State::Pending || self.look_for_work(state)?;
+        let ready =
+            self.phase.get() == State::Pending || self.look_for_work(state, self.inner())?.0;
         if !ready {
             self.edit()?.arm_for_host()?;
         }
@@ -55,8 +59,9 @@ impl Core {
         timeout: Option<Duration>,
     ) -> Result<bool> {
         let mut leaving = self.begin_in(&[State::Armed])?;
-        self.inner().recover_pressure_events();
-        let ready = self.inner().exit_code.is_some() || self.sleep(state, timeout, true)?;
+        let mut inner = self.inner();
+        inner.recover_pressure_events();
+        let ready = inner.exit_code.is_some() || self.sleep(state, inner, timeout, true)?.0;
         leaving.1 = if ready {
             State::Pending
         } else {
@@ -90,24 +95,30 @@ impl Core {
             inner.iteration += 1;
             inner.time.tick();
         } else {
-            drop(inner);
-            if !self.look_for_work(state)? && !self.sleep(state, timeout, false)? {
+            self.disturb(&mut inner);
+            let mut ready;
+            (ready, inner) = self.look_for_work(state, inner)?;
+            if !ready {
+                (ready, inner) = self.sleep(state, inner, timeout, false)?;
+            }
+            if !ready {
                 return Ok(false);
             }
-            inner = self.edit()?;
             inner.pending.undisturbed = inner.batch_needs_no_checks();
         }
         self.dispatch_next(state, inner);
         Ok(true)
     }
 
-    /// Starts an iteration. Returns whether there is something to dispatch;
-    /// if so, whatever could be more urgent has been checked.
+    /// Starts an iteration. If there is something to dispatch, whatever could be more urgent has been checked.
     #[inline(always)]
-    fn look_for_work(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
-        let mut inner = self.edit()?;
+    fn look_for_work<'a>(
+        self: &'a Rc<Self>,
+        state: &mut dyn Any,
+        mut inner: RefMut<'a, Inner>,
+    ) -> Step<'a> {
         if inner.is_exiting() {
-            return Ok(true);
+            return Ok((true, inner));
         }
         inner.iteration += 1;
         if inner.needs_preparing() {
@@ -115,44 +126,46 @@ impl Core {
             self.run_preparers(state)?;
             inner = self.edit()?;
         }
-        loop {
-            if inner.is_exiting() {
-                return Ok(true);
-            }
-            if !inner.has_work() {
-                return Ok(false);
-            }
+        let mut ready = inner.is_exiting();
+        while !ready && inner.has_work() {
             inner.poll_before_dispatch()?;
-            if self.after_poll(state, inner)? {
-                return Ok(true);
-            }
-            inner = self.edit()?;
+            (ready, inner) = self.after_poll(state, inner)?;
+            ready = ready || inner.is_exiting();
         }
+        Ok((ready, inner))
     }
 
     /// Waits for an event. `prepared` says that the public `prepare` has armed the timers.
     #[inline(always)]
-    fn sleep(
-        self: &Rc<Self>,
+    fn sleep<'a>(
+        self: &'a Rc<Self>,
         state: &mut dyn Any,
+        mut inner: RefMut<'a, Inner>,
         timeout: Option<Duration>,
         prepared: bool,
-    ) -> Result<bool> {
-        let mut inner = self.edit()?;
+    ) -> Step<'a> {
         let interrupted = inner.sleep(timeout, prepared)?;
-        Ok(self.after_poll(state, inner)? || interrupted)
+        let (ready, inner) = self.after_poll(state, inner)?;
+        Ok((ready || interrupted, inner))
     }
 
-    /// Returns whether to dispatch. As upstream, an expiry callback puts that off.
+    /// As upstream, an expiry callback puts dispatching off.
     #[inline(always)]
-    fn after_poll(self: &Rc<Self>, state: &mut dyn Any, inner: RefMut<'_, Inner>) -> Result<bool> {
-        if inner.limited.is_empty() && inner.failures.is_empty() {
-            return Ok(!inner.pending.is_empty());
+    fn after_poll<'a>(
+        self: &'a Rc<Self>,
+        state: &mut dyn Any,
+        mut inner: RefMut<'a, Inner>,
+    ) -> Step<'a> {
+        let mut expired = false;
+        if !inner.limited.is_empty() || !inner.failures.is_empty() {
+            drop(inner);
+            expired = self.call_out_after_poll(state)?;
+            inner = self.edit()?;
         }
-        drop(inner);
-        self.call_out_after_poll(state)
+        Ok((!expired && !inner.pending.is_empty(), inner))
     }
 
+    /// Returns whether an expiry callback ran.
     #[inline(never)]
     fn call_out_after_poll(self: &Rc<Self>, state: &mut dyn Any) -> Result<bool> {
         self.phase.set(State::Armed);
@@ -162,7 +175,7 @@ impl Core {
             // The hook may have changed priorities.
             self.edit()?.poll_if_too_much_was_skipped()?;
         }
-        Ok(!expired && !self.edit()?.pending.is_empty())
+        Ok(expired)
     }
 }
 
@@ -178,7 +191,7 @@ impl Inner {
     /// Whether, during the batch that runs next, an iteration would find nothing else to do.
     #[inline]
     fn batch_needs_no_checks(&self) -> bool {
-        let Some(priority) = self.pending.first_priority() else {
+        let Some(priority) = self.pending.next_batch() else {
             return false;
         };
         let outranked =

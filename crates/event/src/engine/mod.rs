@@ -17,6 +17,7 @@ mod pending;
 mod poll;
 mod poller;
 mod prepare;
+mod priorities;
 mod ratelimit;
 mod slot;
 mod table;
@@ -146,11 +147,17 @@ impl Core {
     #[inline(always)]
     pub(crate) fn inner(&self) -> RefMut<'_, Inner> {
         let mut inner = self.inner.borrow_mut();
+        self.disturb(&mut inner);
+        inner
+    }
+
+    /// Readies the internals for being looked at or changed.
+    #[inline(always)]
+    fn disturb(&self, inner: &mut Inner) {
         inner.pending.undisturbed = false;
         if !self.moves.is_empty() {
-            self.moves.make(&mut inner);
+            self.moves.make(inner);
         }
-        inner
     }
 
     /// The internals, for reading anything but the sources.

@@ -134,6 +134,14 @@ impl Pending {
         self.busy.peek().map(|(&priority, _)| priority)
     }
 
+    /// The same, if it has equals waiting behind it.
+    #[inline]
+    pub(super) fn next_batch(&self) -> Option<i64> {
+        let (&priority, &number) = self.busy.peek()?;
+        let queue = &self.levels[number as usize].queue;
+        (queue.first() != Some(queue.last())).then_some(priority)
+    }
+
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.busy.is_empty()
@@ -168,7 +176,10 @@ impl Pending {
         let level = &mut self.levels[number as usize];
         let was_empty = level.queue.first().is_none();
         level.queue.push(table, index);
-        if was_empty {
+        if was_empty && self.busy.is_empty() {
+            level.busy_position = 0;
+            self.busy.push(level.priority, number, |_, _| {});
+        } else if was_empty {
             self.mark_busy(number);
         }
     }
@@ -199,7 +210,9 @@ impl Pending {
         if first == last || first == level.batch_end {
             level.batch_end = NIL;
             self.undisturbed = false;
-            if first == last {
+            if first == last && self.busy.len() == 1 {
+                self.busy.pop(|_, _| {});
+            } else if first == last {
                 self.mark_idle(number);
             }
         } else if level.batch_end == NIL {

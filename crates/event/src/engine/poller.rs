@@ -5,7 +5,6 @@
 //! cannot be deleted and keeps reporting. Each registration therefore has a
 //! stamp; a report with a stale one makes us rebuild the set from the record.
 
-use std::collections::BTreeMap;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::rc::Rc;
 use std::time::Duration;
@@ -14,6 +13,7 @@ use rustix::event::epoll;
 use rustix::io::Errno;
 
 use super::hash::NumberMap;
+use super::priorities::Priorities;
 use super::urgent::UrgentSets;
 use crate::sys::descriptor::{Control, above_stdio, epoll_control, epoll_wait};
 use crate::{ClockId, Error, Events, Result};
@@ -88,9 +88,7 @@ pub(crate) struct Poller {
     /// Holds `set`, so that a host's descriptor survives a rebuild.
     host_set: Option<Rc<OwnedFd>>,
     pub(super) entries: Entries,
-    /// How many entries each priority has.
-    priorities: BTreeMap<i64, u32>,
-    most_urgent: Option<i64>,
+    priorities: Priorities,
     urgent: UrgentSets,
     /// What the last poll found, in the kernel's order, and how much of it has been taken.
     reports: Vec<epoll::Event>,
@@ -201,7 +199,7 @@ impl Poller {
     /// Whether anything but timerfds is registered.
     #[inline]
     pub(super) fn has_watches(&self) -> bool {
-        self.most_urgent.is_some()
+        self.priorities.most_urgent().is_some()
     }
 
     /// Whether a poll could find anything but timerfds.
@@ -212,7 +210,8 @@ impl Poller {
 
     #[inline]
     pub(super) fn has_watch_below(&self, priority: i64) -> bool {
-        self.most_urgent
+        self.priorities
+            .most_urgent()
             .is_some_and(|most_urgent| most_urgent < priority)
     }
 
@@ -311,21 +310,11 @@ impl Poller {
             Some(entry) => self.entries.insert(fd, entry),
             None => self.entries.remove(&fd),
         };
-        if let Some(priority) = new.and_then(|entry| entry.priority) {
-            *self.priorities.entry(priority).or_default() += 1;
+        let [before, after] = [old, new].map(|entry| entry?.priority);
+        if before != after {
+            after.inspect(|&priority| self.priorities.add(priority));
+            before.inspect(|&priority| self.priorities.remove(priority));
         }
-        if let Some(priority) = old.and_then(|entry| entry.priority)
-            && let Some(count) = self.priorities.get_mut(&priority)
-        {
-            *count -= 1;
-            if *count == 0 {
-                self.priorities.remove(&priority);
-            }
-        }
-        self.most_urgent = self
-            .priorities
-            .first_key_value()
-            .map(|(&priority, _)| priority);
         if let Some(set) = &self.set {
             self.urgent.follow(set.as_fd(), fd, old, new);
         }

@@ -12,7 +12,7 @@ use super::prepare::Prepare;
 use super::ratelimit::Limit;
 use super::watch::Watch;
 use crate::sys::Callback;
-use crate::{ClockId, Enabled, Error, Events, HandlerTimes, OnError, Result, SourceKind};
+use crate::{ClockId, Enabled, Error, HandlerTimes, OnError, Result, SourceKind};
 
 /// The fields that dispatching and postponing touch. Those of postponing are
 /// side by side, so that they seldom span two cache lines.
@@ -159,8 +159,6 @@ pub(crate) struct Cold {
     /// Outlives the callback, so that clearing and setting it cannot make it run twice in an iteration.
     pub(super) last_prepared: u64,
     pub(crate) times: HandlerTimes,
-    /// What a watch asks for.
-    pub(crate) events: Events,
     /// What the kind keeps, and shares with the handler.
     pub(crate) detail: Option<Rc<dyn Any>>,
 }

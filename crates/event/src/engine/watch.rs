@@ -8,8 +8,10 @@ use crate::{Enabled, Error, Events, Result};
 #[derive(Debug)]
 pub(crate) struct Watch {
     pub(crate) fd: RawFd,
-    /// Meaningful while the source is pending.
-    pub(crate) revents: Events,
+    /// Meaningful while the source is pending. The kernel reports no higher bit.
+    revents: u16,
+    /// What it asks for, with `EDGE` moved to the top bit of these.
+    events: u16,
     /// Its registration's, or 0 while it is out of the set.
     pub(super) stamp: u32,
 }
@@ -18,9 +20,31 @@ impl Watch {
     pub(super) const fn new(fd: RawFd) -> Self {
         Self {
             fd,
-            revents: Events::empty(),
+            revents: 0,
+            events: 0,
             stamp: 0,
         }
+    }
+
+    #[inline]
+    pub(crate) fn events(&self) -> Events {
+        Events::from_bits_truncate(
+            u32::from(self.events) << 16 & Events::EDGE.bits() | u32::from(self.events),
+        )
+    }
+
+    fn ask_for(&mut self, events: Events) {
+        self.events = (events.bits() >> 16 | events.bits()) as u16;
+    }
+
+    #[inline]
+    pub(crate) fn set_revents(&mut self, events: Events) {
+        self.revents = events.bits() as u16;
+    }
+
+    #[inline]
+    fn revents(&self) -> Events {
+        Events::from_bits_retain(self.revents.into())
     }
 
     fn registration(&self) -> Option<Registration> {
@@ -34,11 +58,11 @@ impl Watch {
     #[inline]
     pub(super) fn record(&mut self, stamp: u32, events: Events, pending: bool) -> bool {
         if stamp == self.stamp {
-            self.revents = if pending {
-                self.revents | events
+            self.set_revents(if pending {
+                self.revents() | events
             } else {
                 events
-            };
+            });
         }
         stamp == self.stamp
     }
@@ -46,7 +70,7 @@ impl Watch {
     /// The descriptor and its events, as a handler's word.
     #[inline]
     pub(super) fn word(&self) -> u64 {
-        u64::from(self.fd.cast_unsigned()) << 32 | u64::from(self.revents.bits())
+        u64::from(self.fd.cast_unsigned()) << 32 | u64::from(self.revents)
     }
 }
 
@@ -92,7 +116,7 @@ impl Inner {
     /// Puts `fd` in the set, in place of any descriptor that the source has there.
     #[inline(always)]
     fn register(&mut self, index: u32, fd: RawFd) -> Result<()> {
-        let events = self.table.warm(index).events | self.oneshot_flag(index);
+        let events = self.table[index].watch().events() | self.oneshot_flag(index);
         let priority = self.priority(index);
         let Registration { stamp, .. } =
             self.poller
@@ -135,14 +159,14 @@ impl Inner {
             ));
         }
         // Asking for edges again makes the kernel report a descriptor that is still ready.
-        if events == self.table.warm(index).events && !events.contains(Events::EDGE) {
+        if events == self.table[index].watch().events() && !events.contains(Events::EDGE) {
             return Ok(());
         }
         if let Some(registration) = self.table[index].watch().registration() {
             self.poller
                 .set_events(registration, events | self.oneshot_flag(index))?;
         }
-        self.table.warm(index).events = events;
+        self.table[index].watch().ask_for(events);
         self.lower(index);
         Ok(())
     }
@@ -160,7 +184,7 @@ impl Inner {
     /// Follows a switch between on and oneshot. As upstream, that reports a ready descriptor again.
     #[inline(never)]
     pub(super) fn renew_watch(&mut self, index: u32) {
-        let events = self.table.warm(index).events | self.oneshot_flag(index);
+        let events = self.table[index].watch().events() | self.oneshot_flag(index);
         if let Some(registration) = self.table[index].watch().registration() {
             // It fails only if the descriptor was closed, and is silent anyway.
             _ = self.poller.set_events(registration, events);
@@ -171,6 +195,6 @@ impl Inner {
         let slot = &mut self.table[index];
         slot.flags
             .contains(Flags::PENDING)
-            .then(|| slot.watch().revents)
+            .then(|| slot.watch().revents())
     }
 }

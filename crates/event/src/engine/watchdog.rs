@@ -121,8 +121,15 @@ impl Inner {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn feed_watchdog(&mut self) {
+        if self.watchdog.is_some() {
+            self.ping_if_due();
+        }
+    }
+
+    #[inline(never)]
+    fn ping_if_due(&mut self) {
         if let Some(watchdog) = &mut self.watchdog {
             let now = self.time.now(ClockId::Monotonic);
             let regular = watchdog.last_ping.saturating_add(watchdog.timeout / 4);

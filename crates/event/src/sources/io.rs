@@ -187,7 +187,7 @@ impl<K: IoKind> Handle<K> {
     /// What the source waits for.
     #[doc(alias = "sd_event_source_get_io_events")]
     pub fn events(&self) -> Result<Events> {
-        self.access(|inner, index| Ok(inner.table.warm(index).events))
+        self.access(|inner, index| Ok(inner.table[index].watch().events()))
     }
 
     /// Sets what the source waits for. A change drops its pending event; the

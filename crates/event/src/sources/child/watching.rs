@@ -172,7 +172,7 @@ impl Inner {
         // meanwhile, but gives another edge when the tracer lets go.
         let mut events = Events::IN;
         events.set(Events::EDGE, matches!(exit, Ok(None)));
-        if events != self.table.warm(index).events
+        if events != self.table[index].watch().events()
             && let Err(error) = self.set_events(index, events)
         {
             return self.give_up(index, error);

@@ -207,7 +207,7 @@ pub(crate) struct PressureDriver;
 
 impl Driver for PressureDriver {
     fn start(&self, inner: &mut Inner, index: u32) -> Result<()> {
-        let begun = !inner.is_unsent(index) || inner.table.warm(index).events == Events::OUT;
+        let begun = !inner.is_unsent(index) || inner.table[index].watch().events() == Events::OUT;
         if begun {
             WatchDriver.start(inner, index)?;
         }
@@ -250,7 +250,7 @@ impl Inner {
             let detail = self.table.detail::<Detail>(index);
             let slot = &mut self.table[index];
             if slot.is_live() && !slot.is_pending() && detail.channel.take_kept_event() {
-                slot.watch().revents = Events::PRI;
+                slot.watch().set_revents(Events::PRI);
                 self.raise(index);
             }
         }
