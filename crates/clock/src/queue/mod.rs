@@ -59,6 +59,18 @@ impl Timer {
     pub fn is_queued(&self) -> bool {
         self.home != NOT_QUEUED
     }
+
+    /// Whether it is in a queue that has not looked at its [rank](TimerStore::rank) yet.
+    #[inline]
+    pub fn is_unsorted(&self) -> bool {
+        self.home < NEAR
+    }
+
+    /// Whether it is known, without asking its queue, to have this accuracy.
+    #[inline]
+    pub fn has_accuracy(&self, accuracy: Accuracy) -> bool {
+        u64::from(self.accuracy.get()) == accuracy.as_micros() && self.accuracy != WIDE
+    }
 }
 
 /// Where the owner of a [`TimerQueue`] keeps the timers, by id.

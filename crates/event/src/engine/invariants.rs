@@ -27,11 +27,16 @@ type Indices = BTreeSet<u32>;
 
 impl Inner {
     fn check_invariants(&mut self) {
-        let all = self.table.ids().into_iter().map(|id| id.index).collect();
+        let all: Indices = self.table.ids().into_iter().map(|id| id.index).collect();
         for &index in &all {
             self.check_source(index);
         }
-        self.check_levels(&all);
+        if let Some(spare) = self.spare {
+            let slot = &mut self.table[spare];
+            let is_bare = slot.serial == 0 && slot.callback.is_none() && slot.flags.is_empty();
+            assert!(is_bare && slot.timer().is_unsorted(), "the spare timer");
+        }
+        self.check_levels(&all.iter().copied().chain(self.spare).collect());
         self.check_side_queues(&all);
         self.check_epoll_record(&all);
     }

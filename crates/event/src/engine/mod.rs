@@ -20,6 +20,7 @@ mod prepare;
 mod priorities;
 mod ratelimit;
 mod slot;
+mod spare;
 mod table;
 mod timers;
 mod urgent;
@@ -75,6 +76,7 @@ pub(crate) struct Inner {
     pub(crate) poller: poller::Poller,
     pub(crate) time: Timekeeper,
     timers: timers::Timers,
+    spare: Option<u32>,
     limited: ratelimit::Limited,
     preparers: prepare::Preparers,
     pub(crate) watchdog: Option<Watchdog>,
@@ -210,8 +212,7 @@ impl Core {
         if !plain || self.is_forked() {
             return self.remove_any(inner, id);
         }
-        inner.detach_plain_timer(id.index);
-        let handler = inner.table.remove(id.index);
+        let handler = inner.remove_plain_timer(id.index);
         drop(inner);
         drop(handler);
     }
@@ -226,8 +227,9 @@ impl Core {
         // The record goes first, so that the handler's destructor finds its signal unblocked.
         let remains = (
             inner.table.take_cold(id.index),
-            inner.table.remove(id.index),
+            inner.table[id.index].callback.take(),
         );
+        inner.table.vacate(id.index);
         drop(inner);
         drop(remains);
     }
@@ -252,8 +254,11 @@ impl Core {
     #[inline(never)]
     pub(crate) fn tear_down(&self) {
         // Destructors may add sources.
-        while !self.inner().table.is_empty() {
+        loop {
             let ids = self.inner().table.ids();
+            if ids.is_empty() {
+                break;
+            }
             ids.into_iter().rev().for_each(|id| self.remove(id));
         }
         self.life.set(Life::Dropped);

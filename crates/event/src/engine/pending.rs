@@ -128,6 +128,15 @@ impl Pending {
         self.levels[level as usize].priority
     }
 
+    #[inline(always)]
+    pub(super) fn is_level_of(&self, level: u32, priority: i64) -> bool {
+        if priority == 0 {
+            level == NORMAL
+        } else {
+            self.priority(level) == priority
+        }
+    }
+
     /// The priority of the source that would run next.
     #[inline]
     pub(crate) fn first_priority(&self) -> Option<i64> {

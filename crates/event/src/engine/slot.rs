@@ -19,7 +19,7 @@ use crate::{ClockId, Enabled, Error, HandlerTimes, OnError, Result, SourceKind};
 #[repr(C)]
 pub(crate) struct Slot {
     pub(crate) data: Data,
-    /// Counts creations from 1; 0 in a vacant slot. Its low half is the id's generation.
+    /// Counts creations from 1; 0 in a vacant or spare slot. Its low half is the id's generation.
     pub(crate) serial: u64,
     pub(crate) kind: SourceKind,
     /// A timer's clock.

@@ -12,7 +12,6 @@ use sdevent_clock::{Timer, TimerStore};
 
 use super::slot::{Cold, Flags, Slot};
 use crate::SourceId;
-use crate::sys::Callback;
 use crate::sys::zeroed::{ZEROED_SLOT, release_slots};
 
 /// The index of no source.
@@ -45,7 +44,7 @@ pub(crate) struct Table {
     /// The pages that are not full. New sources go to the last.
     roomy: Vec<u32>,
     /// The one page that may keep its memory while empty.
-    spare: usize,
+    kept: usize,
     last_serial: u64,
 }
 
@@ -57,10 +56,6 @@ fn split(index: u32) -> (usize, usize) {
 impl Table {
     pub(crate) fn len(&self) -> usize {
         self.pages.iter().map(|page| page.used as usize).sum()
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.len() == 0
     }
 
     #[inline(always)]
@@ -104,9 +99,7 @@ impl Table {
     /// Takes a vacant slot, which the caller must fill in but for its serial number.
     #[inline(always)]
     pub(super) fn insert(&mut self) -> (SourceId, &mut Slot) {
-        self.last_serial += 1;
-        let generation =
-            NonZeroU32::new(self.last_serial as u32).unwrap_or_else(|| self.skip_serial());
+        let generation = self.next_serial();
         let number = match self.roomy.last() {
             Some(&number) => number as usize,
             None => self.add_page(),
@@ -123,6 +116,21 @@ impl Table {
         }
         slot.serial = self.last_serial;
         (SourceId { index, generation }, slot)
+    }
+
+    /// Gives a slot that is in use the id of a new source.
+    #[inline(always)]
+    pub(super) fn renew(&mut self, index: u32) -> (SourceId, &mut Slot) {
+        let generation = self.next_serial();
+        let slot = &mut self.slots[index as usize];
+        slot.serial = self.last_serial;
+        (SourceId { index, generation }, slot)
+    }
+
+    #[inline(always)]
+    fn next_serial(&mut self) -> NonZeroU32 {
+        self.last_serial += 1;
+        NonZeroU32::new(self.last_serial as u32).unwrap_or_else(|| self.skip_serial())
     }
 
     #[cold]
@@ -150,27 +158,25 @@ impl Table {
         self.pages[page].cold.get_mut(offset)?.take()
     }
 
-    /// Vacates a slot that has no cold record left, and returns its handler.
+    /// Frees a slot that has neither a handler nor a cold record left.
     #[inline(always)]
-    pub(super) fn remove(&mut self, index: u32) -> Option<Callback> {
+    pub(super) fn vacate(&mut self, index: u32) {
         let (number, _) = split(index);
         let (page, slot) = (&mut self.pages[number], &mut self.slots[index as usize]);
-        let callback = slot.callback.take();
         slot.serial = 0;
         slot.next = page.vacant.wrapping_sub(index + 1);
         page.vacant = index;
         page.used -= 1;
         if page.used as usize == PAGE - 1 {
             self.roomy.push(number as u32);
-        } else if page.used == 0 && number != self.spare {
+        } else if page.used == 0 && number != self.kept {
             self.retire(number);
         }
-        callback
     }
 
     #[cold]
     fn retire(&mut self, number: usize) {
-        let old = std::mem::replace(&mut self.spare, number);
+        let old = std::mem::replace(&mut self.kept, number);
         if self.pages[old].used == 0 {
             self.pages[old] = Page::empty(old);
             self.slots

@@ -1,5 +1,6 @@
 //! The timers of all five clocks: queueing them, finding the due ones, and arming the kernel.
 
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd};
 
 use rustix::io::Errno;
@@ -50,7 +51,7 @@ pub(super) struct Timers {
 
 impl Timers {
     #[inline(always)]
-    fn queue(&mut self, clock: ClockId) -> &mut TimerQueue {
+    pub(super) fn queue(&mut self, clock: ClockId) -> &mut TimerQueue {
         &mut self.clocks[clock as usize]
             .as_mut()
             .expect("a timer opens its clock first")
@@ -186,8 +187,15 @@ impl Inner {
         enabled: Enabled,
         callback: Callback,
     ) -> SourceId {
+        if enabled != Enabled::Off {
+            self.awake += 1;
+            if let Some((id, slot)) = self.revive_spare(new, priority) {
+                (slot.kind, slot.enabled) = (new.kind, enabled);
+                slot.callback = ManuallyDrop::new(Some(callback));
+                return id;
+            }
+        }
         let level = self.pending.join(priority, true);
-        self.awake += usize::from(enabled != Enabled::Off);
         let queue = self.timers.queue(new.clock);
         let (id, slot) = self.table.insert();
         let mut timer = sdevent_clock::Timer::new(new.time);
@@ -198,17 +206,6 @@ impl Inner {
         slot.fill(new.kind, Data::Timer(timer), level, callback);
         (slot.clock, slot.enabled) = (new.clock, enabled);
         id
-    }
-
-    /// [`detach`](Self::detach), for a timer without flags that is not running.
-    #[inline(always)]
-    pub(super) fn detach_plain_timer(&mut self, index: u32) {
-        let slot = &mut self.table[index];
-        let (level, queue) = (slot.level, self.timers.queue(slot.clock));
-        self.awake -= usize::from(slot.enabled != Enabled::Off);
-        queue.forget(index, slot.timer());
-        queue.remove(index, &mut self.table);
-        self.pending.leave(level, true);
     }
 
     #[inline]
@@ -262,6 +259,7 @@ impl Inner {
     /// Queues one slice of the due timers, longest overdue first.
     #[inline]
     pub(super) fn expire_timers(&mut self) -> Result<(), Unfinished> {
+        self.discard_spare_if_anything_is_due();
         let (mut result, mut clocks_due) = (Ok(()), 0);
         for (id, clock) in ClockId::ALL.into_iter().zip(&mut self.timers.clocks) {
             let Some(clock) = clock.as_mut().filter(|clock| !clock.queue.is_empty()) else {
@@ -324,6 +322,7 @@ impl Inner {
     }
 
     pub(crate) fn wake_times_within(&mut self, budget: usize) -> Result<WakeTimes, Unfinished> {
+        self.discard_spare();
         let mut times = [NEVER; ClockId::ALL.len()];
         for (id, clock) in ClockId::ALL.into_iter().zip(&mut self.timers.clocks) {
             let Some(clock) = clock else { continue };

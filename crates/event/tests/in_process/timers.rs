@@ -196,3 +196,39 @@ fn of_many_moves_by_id_the_last_counts_and_those_of_other_sources_do_nothing() -
     assert_eq!(wakeups(&ev, 300 * SECOND), [2 * SECOND, 9 * SECOND]);
     Ok(())
 }
+
+#[test]
+fn a_timer_takes_nothing_over_from_the_one_dropped_before_it() -> Outcome {
+    for seed in 0..200 {
+        let (ev, mut rng) = (simulated(), Rng::with_seed(seed));
+        let (mut timers, start) = (Vec::new(), ev.now());
+        for name in 'a'..='z' {
+            let (seconds, priority) = (rng.u32(1..4) * 30, rng.i64(0..2));
+            let accuracy = [Accuracy::EXACT, Accuracy::from_micros(2)][rng.usize(..2)];
+            let timer = ev.at(start + seconds * SECOND, accuracy).priority(priority);
+            let timer = timer.attach(say(name))?;
+            assert_eq!(
+                (timer.accuracy()?, timer.priority()?.0),
+                (accuracy, priority)
+            );
+            timers.push(((seconds, priority, name), timer));
+            if rng.bool() {
+                let dropped = timers.swap_remove(rng.usize(..timers.len())).1.handle();
+                assert!(!dropped.exists());
+            }
+        }
+        assert_eq!(ev.snapshot()?.sources.len(), timers.len());
+        timers.sort_by_key(|(order, _)| *order);
+        let expected: String = timers.iter().map(|((.., name), _)| name).collect();
+        assert_eq!(advance(&ev, 100 * SECOND), expected, "seed {seed}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_dropped_timer_wakes_nobody() {
+    let ev = simulated();
+    let _kept = timer(&ev, 'k', 0, 9 * SECOND);
+    drop(timer(&ev, 'x', 0, 5 * SECOND));
+    assert_eq!(wakeups(&ev, 20 * SECOND), [9 * SECOND]);
+}
