@@ -149,7 +149,7 @@ impl World {
         if self.may_end() {
             OnError::Exit
         } else {
-            self.pick(&[OnError::Disable, OnError::Continue])
+            self.pick(&[OnError::Disable, OnError::Continue, OnError::Remove])
         }
     }
 

@@ -1,4 +1,6 @@
 //! Scenarios with children. Each waits for the child to get where it should, so that the loop need not.
+//!
+//! They signal with `kill_with`, since `kill` believes an `ESRCH` and succeeds.
 
 use std::process::Command;
 use std::rc::Rc;
@@ -38,7 +40,7 @@ pub(super) fn spawn(rig: &Rig) -> Result<()> {
             .spawn(&mut sleeper())
             .attach(|(), _, info| hear_status(info))
     })?;
-    rig.retry(|| child.kill(Signal::KILL))?;
+    rig.retry(|| child.kill_with(Signal::KILL, None))?;
     await_change(child.pid()?, WaitIdOptions::EXITED)?;
     rig.expect(&["child killed by SIGKILL"])?;
     rig.call(|| drop(child))
@@ -69,10 +71,10 @@ pub(super) fn stopped(rig: &Rig) -> Result<()> {
             .attach(|(), _, info| hear_status(info))
     })?;
     rig.expect(NOTHING)?;
-    rig.retry(|| child.kill(Signal::STOP))?;
+    rig.retry(|| child.kill_with(Signal::STOP, None))?;
     signals::await_pending(Signal::CHLD);
     rig.expect(&["child stopped by SIGSTOP"])?;
-    rig.retry(|| child.kill(Signal::KILL))?;
+    rig.retry(|| child.kill_with(Signal::KILL, None))?;
     await_change(child.pid()?, WaitIdOptions::EXITED)?;
     rig.expect(&["child killed by SIGKILL"])?;
     rig.call(|| drop(child))
