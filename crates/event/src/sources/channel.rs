@@ -8,7 +8,8 @@ use super::waker::Bell;
 use crate::engine::Call;
 use crate::kind::stands_for;
 use crate::{
-    Builder, Context, Enabled, Error, EventLoop, Events, Outcome, Result, Source, SourceKind,
+    Builder, Context, Enabled, Error, EventLoop, Events, Origin, Outcome, Result, Source,
+    SourceKind,
 };
 
 /// The most messages that one run of the handler gets, so that a flood cannot starve other sources.
@@ -73,6 +74,7 @@ fn pair<T>(queue: Queue<T>, receiver: mpsc::Receiver<T>) -> Result<(Sender<T>, R
             queue: receiver,
             bell,
             next: None,
+            attached_in: None,
         },
     ))
 }
@@ -151,6 +153,17 @@ pub struct Receiver<T> {
     bell: Arc<Bell>,
     /// Taken out to see whether there is one.
     next: Option<T>,
+    attached_in: Option<Origin>,
+}
+
+impl<T> Drop for Receiver<T> {
+    fn drop(&mut self) {
+        // Emptying the queue waits for a send in progress, whose thread a forked child lacks.
+        if self.attached_in.is_some_and(|origin| !origin.is_here()) {
+            let queue = std::mem::replace(&mut self.queue, mpsc::channel().1);
+            std::mem::forget((queue, self.next.take()));
+        }
+    }
 }
 
 impl<T> Receiver<T> {
@@ -224,6 +237,7 @@ impl<S: 'static, T: 'static> Builder<'_, S, Channel<T>> {
         mut handler: impl FnMut(&mut S, &Context<S, Channel<T>>, Received<'_, T>) -> Outcome + 'static,
     ) -> Result<Source<Channel<T>>> {
         let Channel(mut receiver) = self.kind;
+        receiver.attached_in = Some(Origin::here()?);
         self.options.add_watch(
             SourceKind::Channel,
             (receiver.bell.fd(), Events::IN),

@@ -187,3 +187,19 @@ fn a_fork_while_another_thread_subscribes_can_still_drop_its_signal_source() {
         Ok(())
     });
 }
+
+#[test]
+fn the_child_leaves_a_channels_queue_to_the_threads_that_it_lacks() {
+    isolated(|| {
+        let (ev, message) = (Loop::new()?, std::sync::Arc::new(()));
+        let (sender, receiver) = sdevent::bounded_channel(4)?;
+        let source = ev.channel(receiver).attach(|_, _, _| Ok(()))?;
+        sender.send(message.clone())?;
+        let copies = || std::sync::Arc::strong_count(&message);
+        drop(forked(source, |source| {
+            drop(source);
+            Ok(assert_eq!(copies(), 2))
+        }));
+        Ok(assert_eq!(copies(), 1))
+    });
+}
