@@ -25,6 +25,7 @@ struct Page {
     used: u32,
     /// Only as long as the last slot with a record needs.
     cold: Vec<Option<Box<Cold>>>,
+    records: u32,
 }
 
 impl Page {
@@ -33,6 +34,7 @@ impl Page {
             vacant: (number * PAGE) as u32,
             used: 0,
             cold: Vec::new(),
+            records: 0,
         }
     }
 }
@@ -45,6 +47,8 @@ pub(crate) struct Table {
     roomy: Vec<u32>,
     /// The one page that may keep its memory while empty.
     kept: usize,
+    /// The one page that may keep its `cold` while it has no record.
+    kept_cold: usize,
     last_serial: u64,
 }
 
@@ -155,7 +159,15 @@ impl Table {
     /// Takes out a source's cold record.
     pub(super) fn take_cold(&mut self, index: u32) -> Option<Box<Cold>> {
         let (page, offset) = split(index);
-        self.pages[page].cold.get_mut(offset)?.take()
+        let record = self.pages[page].cold.get_mut(offset)?.take()?;
+        self.pages[page].records -= 1;
+        if self.pages[page].records == 0 && page != self.kept_cold {
+            let old = std::mem::replace(&mut self.kept_cold, page);
+            if let Some(old) = self.pages.get_mut(old).filter(|old| old.records == 0) {
+                old.cold = Vec::new();
+            }
+        }
+        Some(record)
     }
 
     /// Frees a slot that has neither a handler nor a cold record left.
@@ -214,6 +226,7 @@ impl Table {
         if page.cold.len() <= offset {
             page.cold.resize_with(offset + 1, || None);
         }
+        page.records += u32::from(page.cold[offset].is_none());
         page.cold[offset].get_or_insert_default()
     }
 

@@ -182,3 +182,22 @@ fn a_wide_accuracy_goes_with_its_timer() {
     let wide = left_after_a_crowd(Accuracy::within(5000 * SECOND));
     assert!(wide - left_after_a_crowd(Accuracy::DEFAULT) < 1000);
 }
+
+#[test]
+fn named_sources_that_pass_through_a_crowds_slots_leave_no_memory_behind() -> sdevent::Result<()> {
+    let ev = simulated();
+    let mut crowd: Vec<_> = (0..40_000).map(|_| timer(&ev, 'x', 0, SECOND)).collect();
+    let mut visit = |at: usize| {
+        crowd[at].set_description("visitor")?;
+        crowd[at].remove();
+        Ok(crowd[at] = timer(&ev, 'x', 0, SECOND))
+    };
+    visit(4_000)?;
+    let before = BYTES.get();
+    (2..10).try_for_each(|step| visit(step * 4_000))?;
+    Ok(assert!(
+        BYTES.get() - before < 10_000,
+        "{}",
+        BYTES.get() - before
+    ))
+}
