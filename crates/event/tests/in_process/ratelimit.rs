@@ -215,3 +215,20 @@ fn a_source_whose_descriptor_was_taken_meanwhile_fails_and_the_rest_run() -> Out
     assert!(heard.borrow()[0].contains("already has a source"));
     Ok(())
 }
+
+#[test]
+fn a_limit_ends_during_a_batch_whose_handlers_never_touch_the_loop() -> Outcome {
+    let ev = Loop::new()?;
+    let urgent = ev.defer().priority(-1).enabled(Enabled::On);
+    let _urgent = urgent.ratelimit(SECOND / 100, 1).attach(say('u'))?;
+    for _ in 0..6 {
+        let slow = ev.defer().attach(|log, _, ()| {
+            std::thread::sleep(SECOND / 200);
+            Ok(log.push('.'))
+        });
+        slow?.float();
+    }
+    let mut log = String::new();
+    run_until(&ev, &mut log, |log| log.matches('.').count() == 6);
+    Ok(assert!(!log.contains("...."), "{log}"))
+}

@@ -187,8 +187,9 @@ fn of_many_moves_by_id_the_last_counts_and_those_of_other_sources_do_nothing() -
     let gone = timer(&ev, 'x', 0, SECOND).id();
     let (heir, moved) = (timer(&ev, 'h', 0, 9 * SECOND), timer(&ev, 'm', 0, SECOND));
     let (other, start) = (defer(&ev, 'd', 0), ev.now_on(ClockId::Monotonic));
+    let periodic = ev.every(999 * SECOND, Accuracy::EXACT).attach(say('p'))?;
     for seconds in (2..200).rev() {
-        for id in [moved.id(), gone, other.id()] {
+        for id in [moved.id(), gone, other.id(), periodic.id()] {
             ev.move_timer(id, start + seconds * SECOND)?;
         }
     }
@@ -231,4 +232,21 @@ fn a_dropped_timer_wakes_nobody() {
     let _kept = timer(&ev, 'k', 0, 9 * SECOND);
     drop(timer(&ev, 'x', 0, 5 * SECOND));
     assert_eq!(wakeups(&ev, 20 * SECOND), [9 * SECOND]);
+}
+
+#[test]
+fn a_timer_does_not_take_over_the_clock_of_the_one_dropped_before_it() -> Outcome {
+    let ev = simulated();
+    let on = |clock, seconds: u32| {
+        let time = ev.now_on(clock) + seconds * SECOND;
+        ev.at_on(clock, time, Accuracy::EXACT).attach(say('t'))
+    };
+    let _first = on(ClockId::Boottime, 5)?;
+    drop(on(ClockId::Monotonic, 5)?);
+    let second = on(ClockId::Boottime, 9)?;
+    assert_eq!(second.clock()?, ClockId::Boottime);
+    Ok(assert_eq!(
+        wakeups(&ev, 20 * SECOND),
+        [5 * SECOND, 9 * SECOND]
+    ))
 }
