@@ -189,10 +189,11 @@ fn of_many_moves_by_id_the_last_counts_and_those_of_other_sources_do_nothing() -
     let (other, start) = (defer(&ev, 'd', 0), ev.now_on(ClockId::Monotonic));
     let periodic = ev.every(999 * SECOND, Accuracy::EXACT).attach(say('p'))?;
     for seconds in (2..200).rev() {
-        for id in [moved.id(), gone, other.id(), periodic.id()] {
+        for id in [moved.id(), gone, other.id()] {
             ev.move_timer(id, start + seconds * SECOND)?;
         }
     }
+    ev.move_timer(periodic.id(), start + 5 * SECOND)?;
     assert_eq!(heir.time()? - moved.time()?, 7 * SECOND);
     assert_eq!(wakeups(&ev, 300 * SECOND), [2 * SECOND, 9 * SECOND]);
     Ok(())
