@@ -251,3 +251,11 @@ fn a_timer_does_not_take_over_the_clock_of_the_one_dropped_before_it() -> Outcom
         [5 * SECOND, 9 * SECOND]
     ))
 }
+
+#[test]
+fn a_timer_that_has_fired_keeps_no_loop_from_exiting_on_idle() -> Outcome {
+    let (ev, mut log) = (simulated(), String::new());
+    let _timer = timer(&ev, 't', 0, Duration::ZERO);
+    ev.set_exit_on_idle(true);
+    Ok(assert_eq!((ev.run(&mut log)?.0, &*log), (0, "t")))
+}
