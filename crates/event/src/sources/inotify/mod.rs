@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use rustix::fs::{Mode, OFlags};
-use rustix::io::fcntl_dupfd_cloexec;
+use rustix::io::fcntl_getfd;
 
 pub use self::event::{InotifyEvent, InotifyMask};
 use self::groups::link_to;
@@ -84,10 +84,10 @@ impl<S: 'static> EventLoop<S> {
     pub fn inotify_fd(&self, file: impl AsFd, mask: InotifyMask) -> Builder<'_, S, Inotify> {
         // Closing a duplicate would drop the program's record locks on the file.
         let link = link_to(file.as_fd());
-        let fd = rustix::fs::open(link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+        let fd = rustix::fs::open(&link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
             .and_then(above_stdio)
-            .or_else(|_| fcntl_dupfd_cloexec(file, 3));
-        self.watch_file(fd.map_err(Error::os("fcntl")), None, mask)
+            .map_err(|errno| Error::watch(&link)(fcntl_getfd(file).err().unwrap_or(errno)));
+        self.watch_file(fd, None, mask)
     }
 
     fn watch_file(
@@ -163,7 +163,8 @@ impl Handle<Inotify> {
         Ok(self.detail::<Detail>()?.mask)
     }
 
-    /// The file's absolute path when a source was last added for it. Renames are not followed.
+    /// The file's absolute path when a source was last added for it. Renames are not followed, and
+    /// sources that are added before the loop next runs share the first one's path.
     #[doc(alias = "sd_event_source_get_inotify_path")]
     pub fn path(&self) -> Result<PathBuf> {
         self.access(|inner, index| Ok(inner.inotify_path(index)))
