@@ -107,11 +107,15 @@ pub(super) fn new_set() -> Result<OwnedFd> {
 /// Whether `fd` was closed since it was put in `set`, and now stands for another file.
 /// Copying its entry by number would hand that file to the old source.
 pub(super) fn is_reused(set: BorrowedFd<'_>, fd: RawFd) -> bool {
-    let is_new = epoll_control(set, Control::Add, fd, 0, 0).is_ok();
-    if is_new {
+    let added = epoll_control(set, Control::Add, fd, 0, 0);
+    if added.is_ok() {
         _ = epoll_control(set, Control::Delete, fd, 0, 0);
     }
-    is_new
+    // These errors are for files that could never have been in the set.
+    matches!(
+        added,
+        Ok(()) | Err(Errno::PERM | Errno::INVAL | Errno::LOOP)
+    )
 }
 
 fn nest(host_set: &OwnedFd, control: Control, set: &OwnedFd) -> Result<()> {
@@ -174,7 +178,10 @@ impl Poller {
         (self.urgent, self.maybe_haunted) = Default::default();
         if let Some(set) = self.set.take() {
             let mut reused: Vec<_> = self.entries.keys().copied().collect();
-            reused.retain(|&fd| is_reused(set.as_fd(), fd));
+            reused.retain(|fd| {
+                Target::source(self.entries[fd].token as u32).is_some()
+                    && is_reused(set.as_fd(), *fd)
+            });
             reused.into_iter().for_each(|fd| self.replace(fd, None));
             if let Some(host_set) = &self.host_set {
                 // A forked child may keep the old set open.

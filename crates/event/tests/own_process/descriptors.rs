@@ -235,3 +235,32 @@ fn a_source_does_not_inherit_the_file_that_took_its_number() {
         Ok(())
     });
 }
+
+#[test]
+fn a_source_does_not_inherit_a_regular_file_or_the_loops_own_descriptor() {
+    isolated(|| {
+        for events in [Events::IN | Events::PRI, Events::IN] {
+            let (ev, busy, old) = (Loop::new()?, Flag::raised(), Flag::lowered());
+            let stale = ev.raw_io(number(&old), events).priority(-1);
+            let _stale = stale.attach(say('x'))?;
+            let reused = number(&old);
+            drop(old);
+            let file = events.contains(Events::PRI).then(tempfile::tempfile);
+            match &file.transpose()? {
+                Some(file) => run_batch_beside(&ev, &busy, (number(file), reused))?,
+                None => run_batch_beside(&ev, &busy, (number(ev.fd()?), reused))?,
+            }
+        }
+        Ok(())
+    });
+
+    fn run_batch_beside(ev: &Loop, busy: &Flag, (taken, reused): (i32, i32)) -> Outcome {
+        assert_eq!(taken, reused);
+        let _busy = ev
+            .raw_io(number(busy), Events::IN)
+            .priority(1)
+            .attach(say('b'))?;
+        let _batch = ['.'; 100].map(|name| defer(ev, name, 0));
+        Ok(assert_eq!(steps(ev, 100), ".".repeat(100)))
+    }
+}

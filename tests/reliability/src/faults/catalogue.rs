@@ -138,11 +138,10 @@ const FALSEHOODS: &[(&str, &str, &str)] = &[
     ("signal-handler", "write", "EINTR"),
     // That the program has closed a watched descriptor, while a set is being filled.
     (
-        "closed-descriptor ratelimit spawn stopped-child",
+        "closed-descriptor ratelimit spawn stopped-child urgent",
         "epoll_ctl",
         "EBADF EINVAL ELOOP EPERM",
     ),
-    ("urgent", "epoll_ctl", "EBADF"),
     // That another reader has had the pressure event, which is then heard twice.
     ("pressure", "read", "EAGAIN EINTR"),
 ];
