@@ -46,13 +46,7 @@ impl Core {
         let marks_posts = slot.kind != SourceKind::Post;
         let mut callback = slot.callback.take().expect("handlers do not nest");
         if slot.enabled == Enabled::Oneshot {
-            // A due timer has left every queue already.
-            if slot.kind == SourceKind::Timer && slot.flags.is_empty() {
-                slot.enabled = Enabled::Off;
-                inner.awake -= 1;
-            } else {
-                inner.turn_off(index);
-            }
+            inner.turn_off(index);
         }
         if marks_posts {
             inner.mark_posts();
