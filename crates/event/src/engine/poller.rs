@@ -79,6 +79,13 @@ pub(super) struct Entry {
     pub(super) priority: Option<i64>,
 }
 
+impl Entry {
+    /// Whether a source watches it, as opposed to the loop itself.
+    fn is_a_sources(&self) -> bool {
+        Target::source(self.token as u32).is_some()
+    }
+}
+
 pub(super) type Entries = NumberMap<RawFd, Entry>;
 
 #[derive(Default)]
@@ -161,7 +168,7 @@ impl Poller {
             ) {
                 // Closed behind our back, and perhaps reused for what cannot be polled.
                 Err(Errno::BADF | Errno::PERM | Errno::INVAL | Errno::LOOP)
-                    if matches!(Target::decode(entry.token as u32), Target::Source(_)) => {}
+                    if entry.is_a_sources() => {}
                 Ok(()) => {}
                 Err(errno) => return Err(explain(fd)(errno)),
             }
@@ -178,10 +185,7 @@ impl Poller {
         (self.urgent, self.maybe_haunted) = Default::default();
         if let Some(set) = self.set.take() {
             let mut reused: Vec<_> = self.entries.keys().copied().collect();
-            reused.retain(|fd| {
-                Target::source(self.entries[fd].token as u32).is_some()
-                    && is_reused(set.as_fd(), *fd)
-            });
+            reused.retain(|fd| self.entries[fd].is_a_sources() && is_reused(set.as_fd(), *fd));
             reused.into_iter().for_each(|fd| self.replace(fd, None));
             if let Some(host_set) = &self.host_set {
                 // A forked child may keep the old set open.
