@@ -115,6 +115,9 @@ impl Slot {
         }
         action.sa_sigaction = handler_address();
         action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK;
+        // Otherwise each pending signal nests a frame, and std's alternate stack holds only two.
+        // SAFETY: the set is valid for writing.
+        unsafe { libc::sigfillset(&mut action.sa_mask) };
         // SAFETY: `previous` is a leaked box that only the C library touches, and
         // it is filled in before the handler, which is async-signal-safe, can run.
         unsafe {

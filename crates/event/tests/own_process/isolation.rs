@@ -48,16 +48,22 @@ pub(crate) fn isolated_with<F: FnOnce() -> Outcome>(
 
 /// Undoes what `nohup` or a shell may have passed on.
 pub(crate) fn reset_signals(blocked: &[Signal]) {
-    // SAFETY: all zeros is an empty set, and the default disposition runs no code.
+    set_mask(blocked);
+    for signal in 1..32 {
+        // SAFETY: the default disposition runs no code.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
+/// Makes this thread block exactly `blocked`.
+pub(crate) fn set_mask(blocked: &[Signal]) {
+    // SAFETY: all zeros is an empty set.
     unsafe {
         let mut set = std::mem::zeroed();
         for signal in blocked {
             libc::sigaddset(&mut set, signal.as_raw());
         }
         libc::sigprocmask(libc::SIG_SETMASK, &set, std::ptr::null_mut());
-        for signal in 1..32 {
-            libc::signal(signal, libc::SIG_DFL);
-        }
     }
 }
 

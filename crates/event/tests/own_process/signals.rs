@@ -363,3 +363,21 @@ fn both_deliveries_read_a_record_by_its_code() {
         Ok(())
     });
 }
+
+#[test]
+fn signals_that_are_pending_together_do_not_overflow_the_signal_stack() {
+    isolated(|| {
+        let ev = Loop::new()?;
+        let signals = [Signal::USR1, Signal::INT, Signal::TERM]
+            .into_iter()
+            .chain((0..20).filter_map(Signal::realtime))
+            .collect::<Vec<_>>();
+        for &signal in &signals {
+            listen(&ev, 's', signal, Delivery::Auto).float();
+        }
+        set_mask(&signals);
+        signals.iter().copied().for_each(raise);
+        set_mask(&[]);
+        Ok(assert_eq!(drain(&ev).len(), signals.len()))
+    });
+}
