@@ -21,7 +21,11 @@ const VERSION: u32 = 1;
 const LAST_ELAPSE: &str = "last-elapse ";
 
 /// `sdevent-timer` in the XDG state folder: `$XDG_STATE_HOME`, else `~/.local/state`.
+/// A privileged program has none, since its caller would choose where it writes.
 pub(crate) fn default_folder() -> Option<PathBuf> {
+    if sdevent::is_privileged() {
+        return None;
+    }
     let xdg = env::var_os("XDG_STATE_HOME").map(PathBuf::from);
     let state = xdg.filter(|folder| folder.is_absolute());
     let state = state.or_else(|| Some(env::home_dir()?.join(".local/state")))?;

@@ -1,7 +1,7 @@
 //! Time zones: the machine's own, and those that expressions name.
 
 use std::env;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -23,7 +23,7 @@ const MACHINE_ZONE_FILE: &str = "/etc/localtime";
 ///
 /// A `TZ` that names no zone is refused, since guessing would run every job at the wrong hour.
 pub fn local_zone() -> Result<TimeZone, ZoneError> {
-    let variable = env::var_os("TZ");
+    let variable = zone_variable();
     // Unlike `try_system`, this keeps no answer from before the zone changed.
     let zone = TimeZone::try_system_with_tz_env(variable.as_ref().map(|tz| tz.as_encoded_bytes()));
     zone.or_else(|_| {
@@ -36,6 +36,12 @@ pub fn local_zone() -> Result<TimeZone, ZoneError> {
     })
 }
 
+/// `TZ`. A privileged program takes only a zone's name from its caller, never a file to open.
+fn zone_variable() -> Option<OsString> {
+    let is_listed = |tz: &str| listed_zone(tz.strip_prefix(':').unwrap_or(tz)).is_some();
+    env::var_os("TZ").filter(|tz| !sdevent::is_privileged() || tz.to_str().is_some_and(is_listed))
+}
+
 /// The zone with this IANA name. Some systems leave out older names, such as `US/Eastern`.
 fn listed_zone(name: &str) -> Option<TimeZone> {
     let zone = TimeZone::get(name).or_else(|_| TimeZoneDatabase::bundled().get(name));
@@ -44,7 +50,7 @@ fn listed_zone(name: &str) -> Option<TimeZone> {
 
 /// The file that [`local_zone`] depends on, unless `TZ` names the zone itself.
 pub(crate) fn local_zone_file() -> Option<PathBuf> {
-    let Some(tz) = env::var_os("TZ") else {
+    let Some(tz) = zone_variable() else {
         return Some(MACHINE_ZONE_FILE.into());
     };
     let path = tz.as_bytes().strip_prefix(b":").unwrap_or(tz.as_bytes());

@@ -32,6 +32,9 @@ typedef sd_event_source Source;
 /* Made before the scenario and released after it, unless the scenario has set it to NULL. */
 extern sd_event *loop;
 
+/* The arguments of main(), for a scenario that starts itself again. */
+extern char **command_line;
+
 /* Ends the scenario as skipped, which the runner reports, if this machine lacks something. */
 void needs(bool present, const char *what);
 
@@ -192,6 +195,12 @@ void fail_system_call(int number, int error);
 /* Enters a private mount namespace, in which hide() puts an empty folder over one of the machine's. */
 void enter_sandbox(void);
 void hide(const char *folder);
+
+/* Starts the scenario again as a program with a file capability, and returns only in that one. */
+void become_privileged(void);
+
+/* Makes even root subject to the modes of files. */
+void drop_capabilities(void);
 
 /* processes.c */
 

@@ -8,6 +8,7 @@
 enum { EXIT_SKIPPED = 77 };
 
 sd_event *loop;
+char **command_line;
 
 void needs(bool present, const char *what) {
     if (present)
@@ -40,6 +41,7 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     }
 
+    command_line = argv;
     forget_the_parent();
     MUST(setrlimit(RLIMIT_CORE, &(struct rlimit) {0, 0}));
     /* A buffer would be lost in a crash and written twice after a fork. */

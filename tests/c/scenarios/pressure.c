@@ -1,5 +1,6 @@
 /* Pressure sources, on FIFOs and sockets that stand in for the kernel's files. */
 
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 
 #include "harness.h"
@@ -99,6 +100,19 @@ SCENARIO(a_fifo_hears_its_own_write) {
     setenv("MEMORY_PRESSURE_WRITE", "aGk=", true);
     add_memory_pressure("pressure", 0);
     drain();
+}
+
+SCENARIO(a_read_only_fifo_serves_if_there_is_nothing_to_send) {
+    int fifo = open_fifo("fifo");
+    MUST(chmod("fifo", 0400));
+    drop_capabilities();
+    setenv("MEMORY_PRESSURE_WATCH", absolute("fifo"), true);
+    add_memory_pressure("pressure", 0);
+    drain();
+    put(fifo, "x");
+    drain();
+    setenv("MEMORY_PRESSURE_WRITE", "aGk=", true);
+    SHOW(try_watching(absolute("fifo")) == -EACCES);
 }
 
 SCENARIO(a_failed_write_silently_turns_the_source_off) {
@@ -219,4 +233,23 @@ SCENARIO(a_kernel_without_pressure_files_is_unsupported) {
     hide("/proc/pressure");
     FOR_EACH(resource)
         SHOW(resource->add(loop, NULL, NULL, NULL));
+}
+
+SCENARIO(a_privileged_program_ignores_the_variables) {
+    if (!getauxval(AT_SECURE)) {
+        /* Its own sandbox, so that the kernel's files are out of reach in the privileged copy too. */
+        enter_sandbox();
+        hide("/sys/fs/cgroup");
+        hide("/proc/pressure");
+    }
+    become_privileged();
+    FOR_EACH(resource) {
+        int fifo = open_fifo(resource->name);
+        setenv(resource->watch, absolute(resource->name), true);
+        setenv(resource->write, "aGk=", true);
+        SHOW(resource->add(loop, NULL, NULL, NULL));
+        MUST(sd_event_prepare(loop));
+        SHOW_TEXT(take(fifo));
+        MUST(sd_event_wait(loop, 0));
+    }
 }

@@ -125,3 +125,11 @@ SCENARIO(an_exiting_loop_no_longer_pings) {
     SHOW(sd_event_loop(loop));
     SHOW_TEXT(take(manager));
 }
+
+/* A service with file capabilities would be killed if it did not. The caller chooses no byte of the message. */
+SCENARIO(a_privileged_program_still_pings) {
+    become_privileged();
+    int manager = listen_as_manager("3600000000");
+    SHOW(sd_event_set_watchdog(loop, true));
+    SHOW_TEXT(take(manager));
+}

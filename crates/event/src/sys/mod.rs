@@ -2,6 +2,7 @@
 
 mod callback;
 pub(crate) mod descriptor;
+pub(crate) mod environment;
 mod fork;
 pub(crate) mod process;
 pub(crate) mod signal;
@@ -10,6 +11,7 @@ mod thread;
 pub(crate) mod zeroed;
 
 pub(crate) use callback::Callback;
+pub use environment::is_privileged;
 pub use fork::Origin;
 pub use process::unblock_signals_in;
 pub(crate) use signal_handler::Subscription;

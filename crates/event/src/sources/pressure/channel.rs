@@ -1,7 +1,6 @@
 //! Where word of pressure comes from: what the service manager names, or the kernel's own files.
 
 use std::cell::Cell;
-use std::env;
 use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
@@ -15,6 +14,7 @@ use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, S
 
 use super::Resource;
 use crate::sys::descriptor::above_stdio;
+use crate::sys::environment::secure_variable;
 use crate::{Error, Events, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,7 +42,7 @@ impl Channel {
             Resource::Cpu => ("CPU_PRESSURE_WATCH", "CPU_PRESSURE_WRITE"),
             Resource::Io => ("IO_PRESSURE_WATCH", "IO_PRESSURE_WRITE"),
         };
-        let Some(path) = env::var_os(watch) else {
+        let Some(path) = secure_variable(watch) else {
             return Ok((Self::of_the_kernel(resource)?, None));
         };
         let unusable = |name, errno: Errno| Error::Environment {
@@ -55,10 +55,10 @@ impl Channel {
         if !is_plain_and_absolute(path.as_bytes()) {
             return Err(unusable(watch, Errno::BADMSG));
         }
-        let bytes = decode_base64(env::var_os(write).unwrap_or_default().as_bytes())
+        let bytes = decode_base64(secure_variable(write).unwrap_or_default().as_bytes())
             .ok_or(unusable(write, Errno::INVAL))?;
         Ok((
-            Self::at(path.as_ref()).map_err(|errno| unusable(watch, errno))?,
+            Self::at(path.as_ref(), !bytes.is_empty()).map_err(|errno| unusable(watch, errno))?,
             Some(bytes),
         ))
     }
@@ -78,14 +78,14 @@ impl Channel {
         let mut tries = own
             .into_iter()
             .chain([whole_machine])
-            .map(|path| Self::at(&path));
+            .map(|path| Self::at(&path, true));
         match tries.find(|opened| !matches!(opened, Err(Errno::NOENT))) {
             None | Some(Err(Errno::OPNOTSUPP)) => Err(Error::PressureUnsupported(resource)),
             Some(opened) => opened.map_err(Error::os("opening a pressure file")),
         }
     }
 
-    fn at(path: &Path) -> OsResult<Self> {
+    fn at(path: &Path, will_send: bool) -> OsResult<Self> {
         const PROC: u32 = 0x9fa0;
         const CGROUP2: u32 = 0x6367_7270;
         let medium = match FileType::from_raw_mode(fs::stat(path)?.st_mode) {
@@ -99,8 +99,15 @@ impl Channel {
             _ => return Err(Errno::BADF),
         };
         let open = || {
-            let flags = OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
-            fs::open(path, flags, Mode::empty()).and_then(above_stdio)
+            let flags = OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
+            // Also with nothing to send: a FIFO that is open for writing outlasts its other writers.
+            match fs::open(path, flags | OFlags::RDWR, Mode::empty()) {
+                Err(Errno::ACCESS | Errno::PERM | Errno::ROFS) if !will_send => {
+                    fs::open(path, flags | OFlags::RDONLY, Mode::empty())
+                }
+                opened => opened,
+            }
+            .and_then(above_stdio)
         };
         let fd = if medium == Medium::Socket {
             let socket = net::socket_with(

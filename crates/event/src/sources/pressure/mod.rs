@@ -100,7 +100,8 @@ impl<S: 'static> EventLoop<S> {
     /// A source that runs when tasks are stalled on `resource`: by default for 200 ms within 2 s.
     ///
     /// It listens where `$MEMORY_PRESSURE_WATCH` (or `CPU_`, `IO_`) says, else to
-    /// the process's own control group, else to the whole machine.
+    /// the process's own control group, else to the whole machine. A
+    /// [privileged](crate::is_privileged) program ignores the variables.
     #[doc(
         alias = "sd_event_add_memory_pressure",
         alias = "sd_event_add_cpu_pressure",
