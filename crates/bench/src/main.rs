@@ -25,7 +25,7 @@ use harness::{Libraries, Peer, Plan, worker};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench")]
 struct Options {
-    /// Rows to run: the start of a name, such as `timer`, or one row, such as `timer-move/1000`.
+    /// Rows to run: the start of a name (`timer`), a whole name (`serve/`) or one row (`serve/100`).
     rows: Vec<String>,
     /// Run only these columns.
     #[arg(long, value_delimiter = ',', value_name = "PEERS")]
@@ -39,11 +39,17 @@ struct Options {
     /// Only check that every workload runs and does its work: once, briefly, at small sizes.
     #[arg(long, conflicts_with_all = ["rounds", "millis"])]
     quick: bool,
+    /// Count instructions under callgrind instead of timing. The kernel's are not counted.
+    #[arg(long, conflicts_with_all = ["rounds", "millis"])]
+    instructions: bool,
+    /// Do this many operations in each process, however long they take [for --instructions: 50000]
+    #[arg(long, global = true, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
+    operations: Option<u64>,
     /// Fail if a peer is not installed.
     #[arg(long)]
     require_peers: bool,
     /// Rewrite the table, machine line and chart of docs/performance.md from this run.
-    #[arg(long, conflicts_with_all = ["rows", "peer", "quick"])]
+    #[arg(long, conflicts_with_all = ["rows", "peer", "quick", "instructions"])]
     write_docs: bool,
     /// Describe the rows without running them.
     #[arg(long)]
@@ -68,8 +74,19 @@ fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let budget = Duration::from_millis(options.millis);
     if let Some(Direct::Measure { row, peer }) = options.direct {
-        return worker::serve(&rows::all(), &row, peer, budget, options.libraries);
+        return worker::serve(
+            &rows::all(),
+            &row,
+            peer,
+            budget,
+            options.operations,
+            options.libraries,
+        );
     }
+    ensure!(
+        options.instructions || options.operations.is_none(),
+        "--operations needs --instructions or `measure`"
+    );
 
     let mut rows = harness::select(rows::all(), &options.rows, &options.peer)?;
     if options.list {
@@ -79,10 +96,14 @@ fn main() -> Result<ExitCode> {
     let mut plan = Plan {
         rounds: options.rounds,
         budget,
+        operations: options.operations,
         libraries: options.libraries,
     };
     if options.quick {
         plan.shorten(&mut rows);
+    }
+    if options.instructions {
+        plan.count_instructions(&mut rows);
     }
     let results = plan.run(rows)?;
     let machine = report::machine(&plan.libraries)?;

@@ -10,7 +10,9 @@ use calloop::ping::make_ping;
 use calloop::timer::{TimeoutAction, Timer};
 use calloop::{Dispatcher, EventLoop, Interest, LoopHandle, Mode, PostAction, RegistrationToken};
 
-use super::{Channels, Defers, Driver, Fd, Readers, Relays, Ring, SendMessage, Timers, tally};
+use super::{
+    Channels, Defers, Driver, Fd, Readers, SendMessage, Servers, TIMEOUT, Timers, Work, tally,
+};
 use crate::harness::Job;
 
 /// The loop's state is its own handle, which spares callbacks a clone.
@@ -135,12 +137,12 @@ impl Defers for Calloop {
     }
 }
 
-impl Relays for Calloop {
-    fn add_relay(&mut self, ring: &'static Ring, id: usize) -> Result<()> {
-        let timer = Timeout::new(&self.state, id, self.after(Ring::TIMEOUT))?;
-        self.watch(ring.input(id), move |state| {
-            ring.relay(id);
-            let deadline = Instant::now() + Duration::from_micros(Ring::TIMEOUT);
+impl Servers for Calloop {
+    fn add_connection<W: Work>(&mut self, work: &'static W, id: usize) -> Result<()> {
+        let timer = Timeout::new(&self.state, id, self.after(TIMEOUT))?;
+        self.watch(work.input(id), move |state| {
+            work.handle(id);
+            let deadline = Instant::now() + Duration::from_micros(TIMEOUT);
             timer.reset(state, deadline).expect("the timer is live");
         })
     }

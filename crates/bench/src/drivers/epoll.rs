@@ -8,14 +8,14 @@ use rustix::buffer::spare_capacity;
 use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, Event, EventData, EventFlags};
 
-use super::{Driver, Fd, Readers, Relays, Ring, tally};
+use super::{Driver, Fd, Readers, Servers, Work, tally};
 use crate::harness::Job;
 
 pub(crate) struct Epoll {
     set: OwnedFd,
     events: Vec<Event>,
     sources: u64,
-    ring: Option<&'static Ring>,
+    work: Option<Box<dyn Fn(usize)>>,
 }
 
 impl Epoll {
@@ -23,8 +23,8 @@ impl Epoll {
         self.events.clear();
         epoll::wait(&self.set, spare_capacity(&mut self.events), timeout)?;
         let ids = self.events.iter().map(|event| event.data.u64() as usize);
-        match self.ring {
-            Some(ring) => ids.for_each(|id| ring.relay(id)),
+        match &self.work {
+            Some(work) => ids.for_each(work),
             None => ids.for_each(tally::hit),
         }
         Ok(())
@@ -37,7 +37,7 @@ impl Driver for Epoll {
             set: epoll::create(CreateFlags::CLOEXEC)?,
             events: Vec::with_capacity(job.size),
             sources: 0,
-            ring: None,
+            work: None,
         })
     }
 
@@ -61,9 +61,9 @@ impl Readers for Epoll {
     }
 }
 
-impl Relays for Epoll {
-    fn add_relay(&mut self, ring: &'static Ring, id: usize) -> Result<()> {
-        self.ring = Some(ring);
-        self.add_reader(ring.input(id))
+impl Servers for Epoll {
+    fn add_connection<W: Work>(&mut self, work: &'static W, id: usize) -> Result<()> {
+        self.work = Some(Box::new(|id| work.handle(id)));
+        self.add_reader(work.input(id))
     }
 }

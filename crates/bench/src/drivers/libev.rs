@@ -7,7 +7,7 @@ use std::ptr::null_mut;
 use anyhow::{Result, ensure};
 
 use super::c_library::{self, Array, c_api};
-use super::{Defers, Driver, Fd, Readers, Relays, Ring, Timers, tally};
+use super::{Defers, Driver, Fd, Readers, Servers, TIMEOUT, Timers, Work, tally};
 use crate::harness::Job;
 
 const BACKEND_EPOLL: c_uint = 4;
@@ -46,10 +46,10 @@ struct Io {
 }
 
 #[repr(C)]
-struct Relay {
+struct Connection<W: Work> {
     io: Io,
     timer: Timer,
-    ring: &'static Ring,
+    work: &'static W,
 }
 
 c_api! {
@@ -139,12 +139,12 @@ unsafe extern "C" fn on_timer(ev: Loop, watcher: *mut Watcher, events: c_int) {
     }
 }
 
-unsafe extern "C" fn on_relay(ev: Loop, watcher: *mut Watcher, _: c_int) {
-    let relay = watcher.cast::<Relay>();
-    // SAFETY: as in `on_event`, and the watcher is the first field of a `Relay`.
+unsafe extern "C" fn on_connection<W: Work>(ev: Loop, watcher: *mut Watcher, _: c_int) {
+    let connection = watcher.cast::<Connection<W>>();
+    // SAFETY: as in `on_event`, and the watcher is the first field of a `Connection`.
     unsafe {
-        (*relay).ring.relay((*watcher).data);
-        (api().ev_timer_again)(ev, &raw mut (*relay).timer);
+        (*connection).work.handle((*watcher).data);
+        (api().ev_timer_again)(ev, &raw mut (*connection).timer);
         stop_at_goal(ev);
     }
 }
@@ -243,20 +243,20 @@ impl Defers for Libev {
     }
 }
 
-impl Relays for Libev {
-    fn add_relay(&mut self, ring: &'static Ring, id: usize) -> Result<()> {
-        let relay = Box::into_raw(Box::new(Relay {
-            io: Io::new(Watcher::new(id, on_relay), ring.input(id)),
+impl Servers for Libev {
+    fn add_connection<W: Work>(&mut self, work: &'static W, id: usize) -> Result<()> {
+        let connection = Box::into_raw(Box::new(Connection {
+            io: Io::new(Watcher::new(id, on_connection::<W>), work.input(id)),
             timer: Timer {
-                repeat: seconds(Ring::TIMEOUT),
+                repeat: seconds(TIMEOUT),
                 ..Timer::new(id, 0)
             },
-            ring,
+            work,
         }));
         // SAFETY: see the type.
         unsafe {
-            (self.api.ev_io_start)(self.ev, relay.cast());
-            (self.api.ev_timer_again)(self.ev, &raw mut (*relay).timer);
+            (self.api.ev_io_start)(self.ev, connection.cast());
+            (self.api.ev_timer_again)(self.ev, &raw mut (*connection).timer);
         }
         Ok(())
     }

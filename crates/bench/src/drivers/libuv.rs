@@ -7,7 +7,7 @@ use std::os::fd::AsRawFd;
 use anyhow::{Result, ensure};
 
 use super::c_library::{self, Array, c_api};
-use super::{Defers, Driver, Fd, MILLISECOND, Readers, Relays, Ring, Timers, tally};
+use super::{Defers, Driver, Fd, MILLISECOND, Readers, Servers, TIMEOUT, Timers, Work, tally};
 use crate::harness::Job;
 
 const IDLE: c_int = 6;
@@ -28,8 +28,8 @@ struct Handle {
     uv: Loop,
 }
 
-struct Relay {
-    ring: &'static Ring,
+struct Connection<W: Work> {
+    work: &'static W,
     id: usize,
     timer: *mut Handle,
 }
@@ -85,12 +85,12 @@ unsafe extern "C" fn on_input(handle: *mut Handle, _: c_int, _: c_int) {
     unsafe { on_event(handle) }
 }
 
-unsafe extern "C" fn on_relay(handle: *mut Handle, _: c_int, _: c_int) {
-    // SAFETY: libuv passes a live handle, whose data `add_relay` pointed at a leaked `Relay`.
+unsafe extern "C" fn on_connection<W: Work>(handle: *mut Handle, _: c_int, _: c_int) {
+    // SAFETY: libuv passes a live handle, whose data `add_connection` pointed at a leaked `Connection`.
     unsafe {
-        let relay = &*(*handle).data.cast::<Relay>();
-        relay.ring.relay(relay.id);
-        (api().uv_timer_start)(relay.timer, on_event, Ring::TIMEOUT / MILLISECOND, 0);
+        let connection = &*(*handle).data.cast::<Connection<W>>();
+        connection.work.handle(connection.id);
+        (api().uv_timer_start)(connection.timer, on_event, TIMEOUT / MILLISECOND, 0);
         stop_at_goal(handle);
     }
 }
@@ -204,13 +204,13 @@ impl Defers for Libuv {
     }
 }
 
-impl Relays for Libuv {
-    fn add_relay(&mut self, ring: &'static Ring, id: usize) -> Result<()> {
-        self.add_timer(Ring::TIMEOUT)?;
+impl Servers for Libuv {
+    fn add_connection<W: Work>(&mut self, work: &'static W, id: usize) -> Result<()> {
+        self.add_timer(TIMEOUT)?;
         let timer = self.timers.get(id);
-        let handle = self.watch(ring.input(id), on_relay)?;
+        let handle = self.watch(work.input(id), on_connection::<W>)?;
         // SAFETY: see the type.
-        unsafe { (*handle).data = Box::into_raw(Box::new(Relay { ring, id, timer })).cast() };
+        unsafe { (*handle).data = Box::into_raw(Box::new(Connection { work, id, timer })).cast() };
         Ok(())
     }
 }

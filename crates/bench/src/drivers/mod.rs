@@ -9,12 +9,12 @@ mod calloop;
 mod epoll;
 mod libev;
 mod libuv;
-mod ring;
 mod rust_api;
 mod sd_event;
 pub(crate) mod tally;
 mod timer_service;
 mod tokio;
+mod work;
 
 use std::os::fd::BorrowedFd;
 use std::path::Path;
@@ -29,15 +29,17 @@ pub(crate) use self::tokio::Tokio;
 pub(crate) use epoll::Epoll;
 pub(crate) use libev::Libev;
 pub(crate) use libuv::Libuv;
-pub(crate) use ring::Ring;
 pub(crate) use rust_api::RustApi;
 pub(crate) use sd_event::SdEvent;
 pub(crate) use timer_service::{Service, TimerMulti, TokioSleeps, TokioTasks};
+pub(crate) use work::{AlwaysReady, Echo, Ring, Work};
 
 pub(crate) const MILLISECOND: u64 = 1_000;
 pub(crate) const SECOND: u64 = 1_000_000;
 /// The period of [`Kind::Periodic`].
-const PERIOD: u64 = MILLISECOND;
+pub(crate) const PERIOD: u64 = MILLISECOND;
+/// The idle timeout of a connection.
+const TIMEOUT: u64 = 60 * SECOND;
 
 /// A descriptor that stays open for the rest of the process.
 pub(crate) type Fd = BorrowedFd<'static>;
@@ -89,9 +91,14 @@ pub(crate) trait Defers: Readers {
     fn add_defer(&mut self) -> Result<()>;
 }
 
-pub(crate) trait Relays: Driver {
-    /// On input to socket `id`, calls [`Ring::relay`] and resets a timer to [`Ring::TIMEOUT`].
-    fn add_relay(&mut self, ring: &'static Ring, id: usize) -> Result<()>;
+pub(crate) trait Servers: Driver {
+    /// On input to connection `id`, does the `work` and restarts a timer of [`TIMEOUT`].
+    fn add_connection<W: Work>(&mut self, work: &'static W, id: usize) -> Result<()>;
+
+    /// Feeds the watchdog that the environment names. Returns false if the loop cannot feed one.
+    fn feed_watchdog(&mut self) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 /// The sending end of a channel.
@@ -111,6 +118,8 @@ pub(crate) trait Channels: Driver {
 /// A source of sd-event's, in the mode that it starts with there.
 pub(crate) enum Kind<'a> {
     Io(Fd),
+    /// An `Io` with a prepare callback, which counts as a handler in the [`tally`].
+    PreparedIo(Fd),
     /// A one-shot source that its handler enables again.
     RearmedIo(Fd),
     /// A one-shot timer that its handler makes due at once and enables again.
@@ -140,8 +149,8 @@ pub(crate) trait Sources: Timers {
     fn set_mode(&mut self, id: usize, mode: Mode) -> Result<()>;
     fn set_priority(&mut self, id: usize, priority: i64) -> Result<()>;
     fn set_ratelimit(&mut self, id: usize, interval: u64, burst: u32) -> Result<()>;
-    /// Gives the source a prepare callback, which counts as a handler in the [`tally`].
-    fn set_prepare(&mut self, id: usize) -> Result<()>;
+    /// Drops the timers that `keep` refuses, in order, and the driver's room for them.
+    fn retain_timers(&mut self, keep: impl FnMut() -> bool);
     /// Drops every source and timer, and the driver's room for them.
     fn clear(&mut self);
 

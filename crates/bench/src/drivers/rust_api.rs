@@ -1,8 +1,9 @@
-//! sdevent's Rust API. Times are set from the cached `now`, and descriptors are owned by sources.
+//! sdevent's Rust API, through the calls that the manual teaches. A connection's handler restarts
+//! its timeout as the guide shows; the timer rows set times from the cached `now`, as the peers do.
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sdevent::kind::Timer;
 use sdevent::{
     Accuracy, Context, Enabled, EventLoop, Events, InotifyMask, Outcome, RateLimit, Received,
@@ -10,8 +11,8 @@ use sdevent::{
 };
 
 use super::{
-    Channels, Driver, Kind, MILLISECOND, Mode, PERIOD, Relays, Ring, SendMessage, Sources, Timers,
-    tally,
+    Channels, Driver, Kind, MILLISECOND, Mode, PERIOD, SendMessage, Servers, Sources, TIMEOUT,
+    Timers, Work, tally,
 };
 use crate::harness::Job;
 
@@ -30,7 +31,7 @@ fn hit(id: usize) -> Outcome {
 
 #[inline]
 fn after(ev: &EventLoop, delay: u64) -> Timestamp {
-    Timestamp::from_micros(ev.now().as_micros() + delay)
+    ev.now() + Duration::from_micros(delay)
 }
 
 impl RustApi {
@@ -47,6 +48,10 @@ impl RustApi {
                 .io(fd, Events::IN)
                 .attach(move |_, _, _| hit(id))?
                 .erase(),
+            Kind::PreparedIo(fd) => {
+                let io = ev.io(fd, Events::IN).prepare(move |_, _| hit(id));
+                io.attach(move |_, _, _| hit(id))?.erase()
+            }
             Kind::RearmedIo(fd) => {
                 let io = ev.io(fd, Events::IN).enabled(Enabled::Oneshot);
                 let source = io.attach(move |_, cx, _| {
@@ -90,7 +95,7 @@ impl Driver for RustApi {
             ev: EventLoop::new()?,
             timers: Vec::with_capacity(job.size),
             sources: Vec::new(),
-            accuracy: Accuracy::from_micros(MILLISECOND),
+            accuracy: Accuracy::within(Duration::from_micros(MILLISECOND)),
         })
     }
 
@@ -126,13 +131,20 @@ impl Timers for RustApi {
     }
 }
 
-impl Relays for RustApi {
-    fn add_relay(&mut self, ring: &'static Ring, id: usize) -> Result<()> {
-        let timer = self.new_timer(id, Ring::TIMEOUT)?;
-        let input = self.ev.io(ring.input(id), Events::IN);
-        let source = input.attach(move |_, cx, _| {
-            ring.relay(id);
-            Ok(timer.set_time(after(cx, Ring::TIMEOUT))?)
+impl Servers for RustApi {
+    fn feed_watchdog(&mut self) -> Result<bool> {
+        ensure!(self.ev.set_watchdog(true)?, "the loop found no watchdog");
+        Ok(true)
+    }
+
+    fn add_connection<W: Work>(&mut self, work: &'static W, id: usize) -> Result<()> {
+        const IDLE: Duration = Duration::from_micros(TIMEOUT);
+        let timeout = self.ev.after(IDLE, self.accuracy);
+        let timeout = timeout.attach(move |_, _, _| hit(id))?;
+        let input = self.ev.io(work.input(id), Events::IN);
+        let source = input.attach(move |_, _, _| {
+            work.handle(id);
+            Ok(timeout.restart(IDLE)?)
         })?;
         self.sources.push(source.erase());
         Ok(())
@@ -187,10 +199,9 @@ impl Sources for RustApi {
         Ok(self.sources[id].set_ratelimit(Some(RateLimit { interval, burst }))?)
     }
 
-    fn set_prepare(&mut self, id: usize) -> Result<()> {
-        Ok(self
-            .ev
-            .set_prepare(&self.sources[id], move |_, _| hit(id))?)
+    fn retain_timers(&mut self, mut keep: impl FnMut() -> bool) {
+        self.timers.retain(|_| keep());
+        self.timers.shrink_to_fit();
     }
 
     fn clear(&mut self) {
@@ -198,7 +209,7 @@ impl Sources for RustApi {
     }
 
     fn use_accuracy(&mut self, accuracy: u64) {
-        self.accuracy = Accuracy::from_micros(accuracy);
+        self.accuracy = Accuracy::within(Duration::from_micros(accuracy));
     }
 
     fn now(&self) -> Result<u64> {

@@ -6,12 +6,14 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::null_mut;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use libc::{CLOCK_MONOTONIC, clockid_t};
 use libloading::Library;
 
 use super::c_library::{self, c_api};
-use super::{Driver, Kind, MILLISECOND, Mode, PERIOD, Relays, Ring, Sources, Timers, tally};
+use super::{
+    Driver, Kind, MILLISECOND, Mode, PERIOD, Servers, Sources, TIMEOUT, Timers, Work, tally,
+};
 use crate::harness::{Job, Missing, Peer};
 
 const ON: c_int = 1;
@@ -33,6 +35,7 @@ c_api! {
     fn sd_event_unref(Loop) -> Loop;
     fn sd_event_run(Loop, u64) -> c_int;
     fn sd_event_loop(Loop) -> c_int;
+    fn sd_event_set_watchdog(Loop, c_int) -> c_int;
     fn sd_event_now(Loop, clockid_t, *mut u64) -> c_int;
     fn sd_event_add_io(Loop, *mut Source, c_int, u32, IoHandler, Data) -> c_int;
     fn sd_event_add_time_relative(Loop, *mut Source, clockid_t, u64, u64, TimeHandler, Data) -> c_int;
@@ -111,21 +114,23 @@ unsafe extern "C" fn on_tick(source: Source, time: u64, id: Data) -> c_int {
     expect(unsafe { (api().sd_event_source_set_time)(source, time + PERIOD) })
 }
 
-struct Relay {
-    ring: &'static Ring,
+struct Connection<W: Work> {
+    work: &'static W,
     id: usize,
     timer: Source,
 }
 
-unsafe extern "C" fn on_relay(_: Source, _: c_int, _: u32, relay: Data) -> c_int {
-    // SAFETY: `add_relay` leaked the `Relay`, and its timer lives as long as this source.
+unsafe extern "C" fn on_connection<W: Work>(
+    _: Source,
+    _: c_int,
+    _: u32,
+    connection: Data,
+) -> c_int {
+    // SAFETY: `add_connection` leaked the `Connection`, and its timer lives as long as this source.
     unsafe {
-        let Relay { ring, id, timer } = *relay.cast();
-        ring.relay(id);
-        expect((api().sd_event_source_set_time_relative)(
-            timer,
-            Ring::TIMEOUT,
-        ))
+        let Connection { work, id, timer } = *connection.cast::<Connection<W>>();
+        work.handle(id);
+        expect((api().sd_event_source_set_time_relative)(timer, TIMEOUT))
     }
 }
 
@@ -222,12 +227,23 @@ impl Timers for SdEvent {
     }
 }
 
-impl Relays for SdEvent {
-    fn add_relay(&mut self, ring: &'static Ring, id: usize) -> Result<()> {
-        self.add_timer(Ring::TIMEOUT)?;
+impl Servers for SdEvent {
+    fn feed_watchdog(&mut self) -> Result<bool> {
+        // SAFETY: see the type.
+        let result = unsafe { (self.api.sd_event_set_watchdog)(self.event, 1) };
+        ensure!(result > 0, "sd_event_set_watchdog returned {result}");
+        Ok(true)
+    }
+
+    fn add_connection<W: Work>(&mut self, work: &'static W, id: usize) -> Result<()> {
+        self.add_timer(TIMEOUT)?;
         let timer = self.timers[id];
-        let relay = Box::into_raw(Box::new(Relay { ring, id, timer }));
-        let source = self.new_io(ring.input(id).as_raw_fd(), on_relay, relay.cast())?;
+        let connection = Box::into_raw(Box::new(Connection { work, id, timer }));
+        let source = self.new_io(
+            work.input(id).as_raw_fd(),
+            on_connection::<W>,
+            connection.cast(),
+        )?;
         self.sources.push(source);
         Ok(())
     }
@@ -244,6 +260,10 @@ impl Sources for SdEvent {
                 Kind::Io(fd) => {
                     *out = self.new_io(fd.as_raw_fd(), on_io, data)?;
                     0
+                }
+                Kind::PreparedIo(fd) => {
+                    *out = self.new_io(fd.as_raw_fd(), on_io, data)?;
+                    (api.sd_event_source_set_prepare)(*out, on_event)
                 }
                 Kind::RearmedIo(fd) => {
                     *out = self.new_io(fd.as_raw_fd(), rearm_io, data)?;
@@ -299,9 +319,12 @@ impl Sources for SdEvent {
         check(unsafe { set(self.sources[id], interval, burst) })
     }
 
-    fn set_prepare(&mut self, id: usize) -> Result<()> {
-        // SAFETY: see the type.
-        check(unsafe { (self.api.sd_event_source_set_prepare)(self.sources[id], on_event) })
+    fn retain_timers(&mut self, mut keep: impl FnMut() -> bool) {
+        for timer in self.timers.extract_if(.., |_| !keep()) {
+            // SAFETY: this gives up the driver's reference, and the timer has left the list.
+            unsafe { (self.api.sd_event_source_unref)(timer) };
+        }
+        self.timers.shrink_to_fit();
     }
 
     fn clear(&mut self) {

@@ -14,7 +14,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::yield_now;
 use tokio::time::{Instant, Sleep, sleep, sleep_until};
 
-use super::{Defers, Driver, Fd, Readers, Relays, Ring, Timers, tally};
+use super::{Defers, Driver, Fd, Readers, Servers, TIMEOUT, Timers, Work, tally};
 use crate::harness::Job;
 
 thread_local! {
@@ -66,6 +66,11 @@ pub(crate) struct Tokio {
 impl Tokio {
     fn after(&self, delay: u64) -> Instant {
         self.now + Duration::from_micros(delay)
+    }
+
+    /// From outside `block_on` a task would enter a queue that busy tasks all but starve.
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.block_on(async { drop(tokio::spawn(task)) });
     }
 
     fn next_id(&mut self) -> usize {
@@ -128,11 +133,11 @@ impl Timers for Tokio {
 }
 
 /// tokio is edge-triggered and never asks the kernel about a descriptor that stays ready. So this
-/// serves the defer rows' idle descriptor only, and tokio sits out the always-ready rows.
+/// serves the defer rows' idle descriptor only, and tokio sits out `fd-ready`.
 impl Readers for Tokio {
     fn add_reader(&mut self, fd: Fd) -> Result<()> {
         let (fd, id) = (watch(fd)?, self.next_id());
-        self.runtime.spawn(async move {
+        self.spawn(async move {
             while fd.readable().await.is_ok() {
                 on_event(id);
             }
@@ -144,7 +149,7 @@ impl Readers for Tokio {
 impl Defers for Tokio {
     fn add_defer(&mut self) -> Result<()> {
         let id = self.next_id();
-        self.runtime.spawn(async move {
+        self.spawn(async move {
             loop {
                 on_event(id);
                 yield_now().await;
@@ -154,19 +159,22 @@ impl Defers for Tokio {
     }
 }
 
-impl Relays for Tokio {
-    fn add_relay(&mut self, ring: &'static Ring, id: usize) -> Result<()> {
-        let input = watch(ring.input(id))?;
-        let timeout = Duration::from_micros(Ring::TIMEOUT);
-        self.runtime.spawn(async move {
+impl Servers for Tokio {
+    fn add_connection<W: Work>(&mut self, work: &'static W, id: usize) -> Result<()> {
+        let input = watch(work.input(id))?;
+        let timeout = Duration::from_micros(TIMEOUT);
+        self.spawn(async move {
             let mut timer = pin!(sleep(timeout));
             register(timer.as_mut(), id);
             while let Ok(mut readiness) = input.readable().await {
-                ring.relay(id);
-                // As tokio's own sockets do after a short read, which saves a failing one.
-                readiness.clear_ready();
+                work.handle(id);
                 timer.as_mut().reset(Instant::now() + timeout);
                 stop_at_goal();
+                match W::READS_INPUT {
+                    // As tokio's own sockets do after a short read, which saves a failing one.
+                    true => readiness.clear_ready(),
+                    false => yield_now().await,
+                }
             }
         });
         Ok(())

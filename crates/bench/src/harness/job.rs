@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -51,6 +52,8 @@ pub(crate) struct Job {
     pub(crate) size: usize,
     /// How long the timed work should last.
     pub(crate) budget: Duration,
+    /// A fixed amount of work to do instead, so that a profiler's counts repeat.
+    pub(crate) operations: Option<u64>,
     pub(crate) libraries: Libraries,
 }
 
@@ -60,15 +63,23 @@ impl Job {
     /// `work(count)` does about `count` operations and returns how many. The count starts at one
     /// and grows, so a slow peer keeps to the budget and a fast one seldom reads the clock.
     pub(crate) fn time(&self, mut work: impl FnMut(u64) -> Result<u64>) -> Result<f64> {
+        if let Some(operations) = self.operations {
+            work(operations.div_ceil(4))?;
+            return self.time_cycles(|| cpu_spent(|| work(operations)));
+        }
         let mut count = 1;
         let mut work_for = |limit: Duration| {
-            repeat(limit, || {
-                let (operations, spent) = cpu_spent(|| work(count))?;
-                if spent < self.budget / 32 {
-                    count *= 2;
-                }
-                Ok((operations, spent))
-            })
+            let start = Instant::now();
+            repeat(
+                |_| start.elapsed() >= limit,
+                || {
+                    let (operations, spent) = cpu_spent(|| work(count))?;
+                    if spent < self.budget / 32 {
+                        count *= 2;
+                    }
+                    Ok((operations, spent))
+                },
+            )
         };
         work_for(self.budget / 4)?;
         work_for(self.budget)
@@ -76,7 +87,13 @@ impl Job {
 
     /// As [`Job::time`], for `work` that does a fixed lot of operations and returns how many.
     pub(crate) fn time_repeated(&self, mut work: impl FnMut() -> Result<u64>) -> Result<f64> {
-        self.time(|count| (0..count).map(|_| work()).sum())
+        self.time(|count| {
+            let mut done = 0;
+            while done < count {
+                done += work()?;
+            }
+            Ok(done)
+        })
     }
 
     /// Nanoseconds per operation of work that comes in whole cycles with untimed set-up.
@@ -86,26 +103,48 @@ impl Job {
         &self,
         cycle: impl FnMut() -> Result<(u64, Duration)>,
     ) -> Result<f64> {
-        repeat(self.budget, cycle)
+        let start = Instant::now();
+        let enough = |done| match self.operations {
+            Some(operations) => done >= operations,
+            None => start.elapsed() >= self.budget,
+        };
+        repeat(enough, cycle)
     }
 }
 
 /// Runs `work`, and returns its result with the CPU time that it took.
 pub(crate) fn cpu_spent<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
     let start = cpu_time();
-    let result = work()?;
+    let result = timed_work(work)?;
     Ok((result, cpu_time() - start))
 }
 
-/// Runs `step` at least once and until `limit` has passed. Returns nanoseconds per operation.
-fn repeat(limit: Duration, mut step: impl FnMut() -> Result<(u64, Duration)>) -> Result<f64> {
-    let start = Instant::now();
+/// The function that callgrind is told to count in.
+#[inline(never)]
+fn timed_work<T>(work: impl FnOnce() -> T) -> T {
+    // Keeps the call from becoming a jump, which callgrind would not see return.
+    std::hint::black_box(work())
+}
+
+static OPERATIONS_TIMED: AtomicUsize = AtomicUsize::new(0);
+
+/// How many operations this process has timed.
+pub(super) fn operations_timed() -> usize {
+    OPERATIONS_TIMED.load(Relaxed)
+}
+
+/// Runs `step` until the operations so far are `enough`. Returns nanoseconds per operation.
+fn repeat(
+    enough: impl Fn(u64) -> bool,
+    mut step: impl FnMut() -> Result<(u64, Duration)>,
+) -> Result<f64> {
     let (mut operations, mut spent) = (0, Duration::ZERO);
-    while operations == 0 || start.elapsed() < limit {
+    while operations == 0 || !enough(operations) {
         let (done, took) = step()?;
         ensure!(done > 0, "a step did no work");
         operations += done;
         spent += took;
     }
+    OPERATIONS_TIMED.fetch_add(operations.try_into()?, Relaxed);
     Ok(spent.as_nanos() as f64 / operations as f64)
 }

@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Figure, Job, Libraries, Measured, Peer, Results, Row, worker};
+use super::{Figure, Job, Libraries, Measured, Peer, Results, Row, Unit, worker};
 
 /// The time for each round, beyond its timed work, that a rival may spend on average. One that
 /// takes seconds to set up gets fewer rounds; it is far from the best anyway.
 const SET_UP_ALLOWANCE: Duration = Duration::from_millis(400);
+
+const COUNTED_OPERATIONS: u64 = 50_000;
 
 const QUICK_SIZE: usize = 100;
 const QUICK_BUDGET: Duration = Duration::from_millis(5);
@@ -18,6 +20,8 @@ const QUICK_BUDGET: Duration = Duration::from_millis(5);
 pub(crate) struct Plan {
     pub(crate) rounds: u8,
     pub(crate) budget: Duration,
+    /// Set when instructions are counted.
+    pub(crate) operations: Option<u64>,
     pub(crate) libraries: Libraries,
 }
 
@@ -30,6 +34,17 @@ impl Plan {
             row.targets.clear();
         }
         rows.dedup_by_key(|row| row.name());
+    }
+
+    /// Counts instructions instead of time. They hardly vary, and can judge no target.
+    pub(crate) fn count_instructions(&mut self, rows: &mut Vec<Row>) {
+        self.rounds = 1;
+        self.operations.get_or_insert(COUNTED_OPERATIONS);
+        rows.retain(|row| row.unit == Unit::Nanoseconds);
+        for row in rows {
+            row.unit = Unit::Instructions;
+            row.targets.clear();
+        }
     }
 
     pub(crate) fn run(&self, rows: Vec<Row>) -> Result<Results> {
@@ -72,6 +87,7 @@ impl Plan {
                 peer,
                 size: line.row.size,
                 budget: self.budget * line.row.budgets,
+                operations: self.operations,
                 libraries: self.libraries.clone(),
             };
             match worker::ask(&line.row, &job)? {

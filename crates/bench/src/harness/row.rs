@@ -1,5 +1,7 @@
 //! One line of the table: a workload at one size, who runs it, and its targets.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, ensure};
 
 use super::{Job, Peer, Target};
@@ -13,8 +15,10 @@ pub(crate) enum Unit {
     Nanoseconds,
     Microseconds,
     Bytes,
+    Megabytes,
     Percent,
     Count,
+    Instructions,
 }
 
 impl Unit {
@@ -23,6 +27,8 @@ impl Unit {
             Self::Nanoseconds => "ns",
             Self::Microseconds => "µs",
             Self::Bytes => "B",
+            Self::Megabytes => "MB",
+            Self::Instructions => "instr.",
             Self::Percent => "%",
             Self::Count => "count",
         }
@@ -95,9 +101,12 @@ impl Row {
         self
     }
 
-    /// Adds the same target for both.
-    pub(crate) fn target(self, target: Target) -> Self {
-        self.targets(target, target)
+    /// Adds the same target for each of the two that runs the row.
+    pub(crate) fn target(mut self, target: Target) -> Self {
+        let peers = self.entries.iter().map(|entry| entry.0);
+        let ours = peers.filter(|peer| Peer::OURS.contains(peer));
+        self.targets.extend(ours.map(|peer| (peer, target)));
+        self
     }
 
     /// Two rows that must be no slower than any rival, nor grow faster than n log n.
@@ -114,21 +123,41 @@ impl Row {
     }
 
     fn matches(&self, filter: &str) -> bool {
-        self.workload.starts_with(filter) || self.name() == filter
+        match filter.strip_suffix('/') {
+            Some(workload) => self.workload == workload,
+            None => self.workload.starts_with(filter) || self.name() == filter,
+        }
+    }
+
+    fn keep_peers(&mut self, peers: &[Peer]) {
+        // A row with no loop in it only serves the targets of others.
+        let is_yardstick = self.entries.iter().all(|entry| entry.0 == Peer::Epoll);
+        if !peers.is_empty() && !is_yardstick {
+            self.entries.retain(|entry| peers.contains(&entry.0));
+            self.targets.retain(|target| peers.contains(&target.0));
+        }
     }
 }
 
-/// The rows that match any of `filters`, cut down to `peers`. An empty list selects everything.
+/// The rows that match any of `filters` and those that their targets need, cut down to `peers`.
+/// An empty list selects everything.
 pub(crate) fn select(mut rows: Vec<Row>, filters: &[String], peers: &[Peer]) -> Result<Vec<Row>> {
     for filter in filters {
         let known = rows.iter().any(|row| row.matches(filter));
         ensure!(known, "no row matches `{filter}`; --list names them");
     }
-    rows.retain_mut(|row| {
-        row.entries
-            .retain(|(peer, _)| peers.is_empty() || peers.contains(peer));
-        !row.entries.is_empty() && (filters.is_empty() || filters.iter().any(|f| row.matches(f)))
-    });
+    rows.iter_mut().for_each(|row| row.keep_peers(peers));
+    let mut wanted = HashSet::new();
+    // A target looks only at rows above its own.
+    for row in rows.iter().rev() {
+        let key = (row.workload, row.size);
+        if filters.is_empty() || filters.iter().any(|f| row.matches(f)) || wanted.contains(&key) {
+            let targets = row.targets.iter();
+            wanted.extend(targets.filter_map(|(_, target)| target.other_row(key.0, key.1)));
+            wanted.insert(key);
+        }
+    }
+    rows.retain(|row| !row.entries.is_empty() && wanted.contains(&(row.workload, row.size)));
     ensure!(!rows.is_empty(), "those peers run none of those rows");
     Ok(rows)
 }
@@ -139,18 +168,35 @@ mod tests {
 
     fn selected(filter: &str, peers: &[Peer]) -> Result<Vec<String>> {
         let row = Row::new("timer-move", "", &[(Peer::Rust, |_| Ok(1.0))]);
-        let rows = select(vec![row.at(10), row.at(100)], &[filter.into()], peers)?;
+        let large = row.at(1_000).target(Target::FlatFrom(10));
+        let rows = select(
+            vec![row.at(10), row.at(100), large],
+            &[filter.into()],
+            peers,
+        )?;
         Ok(rows.iter().map(Row::name).collect())
     }
 
     #[test]
     fn a_prefix_selects_every_size() {
-        assert_eq!(selected("timer", &[]).unwrap().len(), 2);
+        assert_eq!(selected("timer", &[]).unwrap().len(), 3);
     }
 
     #[test]
     fn a_size_is_not_a_prefix() {
         assert_eq!(selected("timer-move/10", &[]).unwrap(), ["timer-move/10"]);
+    }
+
+    #[test]
+    fn a_slash_ends_the_name() {
+        assert_eq!(selected("timer-move/", &[]).unwrap().len(), 3);
+        assert!(selected("timer/", &[]).is_err());
+    }
+
+    #[test]
+    fn a_row_brings_the_rows_that_its_targets_need() {
+        let names = selected("timer-move/1000", &[]).unwrap();
+        assert_eq!(names, ["timer-move/10", "timer-move/1000"]);
     }
 
     #[test]

@@ -8,20 +8,29 @@ use super::{Measured, Peer, Results};
 /// the large one has left the cache.
 const CACHE_ALLOWANCE: f64 = 2.0;
 
+/// How much dearer it may get and still count as flat, since timing is noisy.
+const FLAT_ALLOWANCE: f64 = 1.5;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Target {
     /// At least this many times better than the best rival.
     Speedup(f64),
+    /// At least this many times better than a peer.
+    Outruns(f64, Peer),
     /// At most this many times a peer's figure.
     Within(f64, Peer),
     /// At most this much above a peer's figure.
     Behind(f64, Peer),
+    /// At most a peer's figure plus what the named workload takes with no loop.
+    BehindByRow(Peer, &'static str),
     /// At most this figure.
     AtMost(f64),
     /// At most this much above its own figure for the named workload at the same size.
     Above(f64, &'static str),
     /// Grown no faster than log n per operation, since the same workload at this size.
     ScalesFrom(usize),
+    /// Not grown since the same workload at this size.
+    FlatFrom(usize),
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -41,18 +50,38 @@ impl Target {
         }
     }
 
+    /// The workload and size of another row that judging this target of a row needs.
+    pub(crate) fn other_row(
+        self,
+        workload: &'static str,
+        size: usize,
+    ) -> Option<(&'static str, usize)> {
+        match self {
+            Self::BehindByRow(_, other) => Some((other, 1)),
+            Self::Above(_, other) => Some((other, size)),
+            Self::ScalesFrom(small) | Self::FlatFrom(small) => Some((workload, small)),
+            _ => None,
+        }
+    }
+
     /// The highest figure that meets the target.
     fn limit(self, ours: Peer, line: &Measured, results: &Results) -> Option<f64> {
-        let own = |workload, size| results.find(workload, size)?.median(ours);
+        let other = |peer| {
+            let (workload, size) = self.other_row(line.row.workload, line.row.size)?;
+            results.find(workload, size)?.median(peer)
+        };
         Some(match self {
             Self::Speedup(factor) => line.best_rival()?.1 / factor,
             Self::Within(factor, peer) => line.median(peer)? * factor,
             Self::Behind(margin, peer) => line.median(peer)? + margin,
+            Self::Outruns(factor, peer) => line.median(peer)? / factor,
+            Self::BehindByRow(peer, _) => line.median(peer)? + other(Peer::Epoll)?,
             Self::AtMost(limit) => limit,
-            Self::Above(margin, workload) => own(workload, line.row.size)? + margin,
+            Self::FlatFrom(_) => other(ours)? * FLAT_ALLOWANCE,
+            Self::Above(margin, _) => other(ours)? + margin,
             Self::ScalesFrom(small) => {
                 let log = |size: usize| (size as f64 + 1.0).ln();
-                own(line.row.workload, small)? * CACHE_ALLOWANCE * log(line.row.size) / log(small)
+                other(ours)? * CACHE_ALLOWANCE * log(line.row.size) / log(small)
             }
         })
     }
@@ -66,6 +95,9 @@ impl fmt::Display for Target {
             Self::Behind(margin, peer) => write!(f, "≤{peer} + {margin}"),
             Self::AtMost(limit) => write!(f, "≤{limit}"),
             Self::Above(margin, workload) => write!(f, "≤{workload} + {margin}"),
+            Self::Outruns(factor, peer) => write!(f, "≥{factor}x {peer}"),
+            Self::BehindByRow(peer, workload) => write!(f, "≤{peer} + {workload}"),
+            Self::FlatFrom(_) => f.write_str("flat"),
             Self::ScalesFrom(_) => f.write_str("log n"),
         }
     }
@@ -91,6 +123,10 @@ mod tests {
             ),
             Measured::example("work", 10, &[(Peer::Rust, 20.0)]),
             Measured::example("work", 100, &[(Peer::Rust, 20.0)]),
+            Measured::example("work", 500, &[(Peer::Rust, 67.0)]),
+            Measured::example("work", 400, &[(Peer::Rust, 66.0)]),
+            Measured::example("dear", 1, &[(Peer::Epoll, 20.0)]),
+            Measured::example("cheap", 1, &[(Peer::Epoll, 19.0)]),
             Measured::example("plain", 1000, &[(Peer::Rust, 70.0)]),
         ]);
         target.judge(Peer::Rust, &results.0[0], &results)
@@ -106,6 +142,15 @@ mod tests {
             (AtMost(100.0), AtMost(99.0)),
             (Above(30.0, "plain"), Above(29.0, "plain")),
             (ScalesFrom(10), ScalesFrom(100)),
+            (FlatFrom(500), FlatFrom(400)),
+            (
+                Outruns(9.0, Peer::Libsystemd),
+                Outruns(9.1, Peer::Libsystemd),
+            ),
+            (
+                BehindByRow(Peer::Epoll, "dear"),
+                BehindByRow(Peer::Epoll, "cheap"),
+            ),
         ] {
             assert_eq!(judge(met), Verdict::Holds, "{met:?}");
             assert_eq!(judge(missed), Verdict::Missed, "{missed:?}");

@@ -57,11 +57,11 @@ fn gain(ratio: f64) -> String {
     }
 }
 
-/// The targets of `ours` on this row, each with its verdict. None if it does not run the row.
+/// The targets of `ours` on this row, each with its verdict.
 fn verdicts(line: &Measured, ours: Peer, results: &Results) -> Vec<(String, Verdict)> {
     let targets = line.row.targets.iter();
     targets
-        .filter(|(peer, _)| *peer == ours && line.figures.contains_key(peer))
+        .filter(|(peer, _)| *peer == ours)
         .map(|(_, target)| (target.to_string(), target.judge(ours, line, results)))
         .collect()
 }
@@ -142,7 +142,7 @@ mod tests {
     #[test]
     fn a_row_that_a_rival_wins_stands_out() {
         let mut line = Measured::example("work", 1, &[(Peer::Rust, 20.0), (Peer::Libev, 10.0)]);
-        line.row = line.row.target(Target::Speedup(1.0));
+        line.row.targets.push((Peer::Rust, Target::Speedup(1.0)));
         let text = table(&Results(vec![line]));
         for part in ["**0.50x**", "≥1x **MISSED**", "0 hold, 1 missed"] {
             assert!(text.contains(part), "{part} in {text}");

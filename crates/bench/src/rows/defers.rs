@@ -32,7 +32,8 @@ pub(super) fn rows() -> Vec<Row> {
     [
         [
             always_on.at(1).target(Speedup(1.0)),
-            always_on.at(100).targets(AtMost(20.0), AtMost(30.0)),
+            always_on.at(50).target(AtMost(12.0)),
+            always_on.at(100).target(AtMost(12.0)),
         ]
         .as_slice(),
         &once.small_and_large(7, 30_000),

@@ -2,8 +2,11 @@
 
 use anyhow::{Result, ensure};
 
-use super::{idle_fd, make_ready, on, random, ready_fd, run_each_once, time_turns};
-use crate::drivers::{Fd, Kind, Mode, Readers, Relays, Ring, Sources, tally};
+use super::{
+    URGENT, expect_next, idle_fd, loop_serving, make_ready, on, random, ready_fd, run_each_once,
+    time_turns,
+};
+use crate::drivers::{Fd, Kind, Mode, Readers, Ring, Servers, Sources};
 use crate::harness::Target::{Above, Speedup, Within};
 use crate::harness::{Job, Peer, Row};
 
@@ -13,7 +16,7 @@ pub(super) fn rows() -> Vec<Row> {
         "Dispatch one of n always-ready descriptors",
         on!(ready, Libev, Libuv, Calloop, Epoll),
     )
-    .targets(Within(1.2, Peer::Epoll), Within(1.3, Peer::Epoll));
+    .target(Within(1.15, Peer::Epoll));
     let urgent = Row::new(
         "fd-urgent",
         "As fd-ready, beside one idle and more urgent descriptor",
@@ -22,7 +25,7 @@ pub(super) fn rows() -> Vec<Row> {
     .target(Above(250.0, "fd-ready"));
     let ring = Row::new(
         "fd-ring",
-        "Relay a byte round a ring of n socket pairs, a tenth active, and reset a timer \
+        "Relay a byte round a ring of n socket pairs, a tenth active, and restart a timeout \
          (bare epoll has no timer)",
         on!(ring, Libev, Libuv, Calloop, Tokio, Epoll),
     )
@@ -73,33 +76,23 @@ fn ready<D: Readers>(job: &Job) -> Result<f64> {
 
 fn ready_beside_urgent<D: Sources>(job: &Job) -> Result<f64> {
     let (driver, urgent) = (loop_with_ready_fds::<D>(job)?, idle_fd()?);
-    let id = driver.add_with(Kind::Io(urgent), Mode::On, -100)?;
+    let id = driver.add_with(Kind::Io(urgent), Mode::On, URGENT)?;
     let figure = time_turns(job, driver)?;
-
     make_ready(urgent)?;
-    tally::reset();
-    driver.run_for(1)?;
-    ensure!(
-        tally::id_sum() == id as u64,
-        "the urgent source had to wait"
-    );
-    Ok(figure)
+    expect_next(driver, id).map(|()| figure)
 }
 
 /// A loop that serves a ring of `job.size` sockets, with the ring and the bytes going round it.
-pub(super) fn loop_with_ring<D: Relays>(
+pub(super) fn loop_with_ring<D: Servers>(
     job: &Job,
 ) -> Result<(&'static mut D, &'static Ring, usize)> {
-    let (driver, ring) = (D::open(job)?, Ring::new(job.size)?);
-    for id in 0..job.size {
-        driver.add_relay(ring, id)?;
-    }
+    let (driver, ring) = loop_serving(job, Ring::new(job.size)?)?;
     let active = (0..job.size).step_by(10);
-    active.clone().for_each(|id| ring.send(id, b"x"));
+    active.clone().try_for_each(|id| ring.send_byte(id))?;
     Ok((driver, ring, active.len()))
 }
 
-fn ring<D: Relays>(job: &Job) -> Result<f64> {
+fn ring<D: Servers>(job: &Job) -> Result<f64> {
     let (driver, ring, bytes) = loop_with_ring::<D>(job)?;
     // Some loops register with the kernel only now.
     driver.poll()?;

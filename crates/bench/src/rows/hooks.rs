@@ -47,8 +47,7 @@ fn post<D: Sources>(job: &Job) -> Result<f64> {
 fn prepare<D: Sources>(job: &Job) -> Result<f64> {
     let driver = D::open(job)?;
     for _ in 0..job.size {
-        let id = driver.add(Kind::Io(idle_fd()?))?;
-        driver.set_prepare(id)?;
+        driver.add(Kind::PreparedIo(idle_fd()?))?;
     }
     job.time_repeated(|| {
         driver.poll()?;

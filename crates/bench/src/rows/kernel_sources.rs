@@ -9,8 +9,8 @@ use anyhow::{Result, ensure};
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use tempfile::NamedTempFile;
 
-use super::{on, random, run_each_once};
-use crate::drivers::{Driver, Kind, Sources, tally};
+use super::{expect_next, on, raise, random, run_each_once};
+use crate::drivers::{Driver, Kind, Sources};
 use crate::harness::{Job, Row, cpu_spent};
 
 pub(super) fn rows() -> Vec<Row> {
@@ -64,11 +64,8 @@ fn time_events(
     let mut random = random();
     job.time_repeated(|| {
         let id = random.usize(..job.size);
-        tally::reset();
         cause(id)?;
-        let calls = driver.run_for(1)?;
-        ensure!(tally::id_sum() == id as u64, "the wrong source ran");
-        Ok(calls)
+        expect_next(driver, id).map(|()| 1)
     })
 }
 
@@ -78,12 +75,7 @@ fn signals<D: Sources>(job: &Job) -> Result<f64> {
     for &signal in &SIGNALS[..job.size] {
         driver.add(Kind::Signal(signal))?;
     }
-    let process = std::process::id().try_into()?;
-    time_events(job, driver, |id| {
-        // SAFETY: `kill` has no preconditions, and the loop takes this signal.
-        ensure!(unsafe { libc::kill(process, SIGNALS[id]) } == 0);
-        Ok(())
-    })
+    time_events(job, driver, |id| raise(SIGNALS[id]))
 }
 
 fn children<D: Sources>(job: &Job) -> Result<f64> {

@@ -7,10 +7,13 @@
 mod channels;
 mod defers;
 mod descriptors;
+mod growth;
 mod hooks;
 mod kernel_sources;
+mod load;
 mod priorities;
 mod proxy;
+mod serving;
 mod timer_service;
 mod timer_units;
 mod timers;
@@ -22,17 +25,22 @@ use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 use rustix::event::{EventfdFlags, eventfd};
 
-use crate::drivers::{Driver, Fd, tally};
+use crate::drivers::{Driver, Fd, Servers, Work, tally};
 use crate::harness::{Job, Missing, Peer, Row};
+
+/// A priority above that of the crowd.
+const URGENT: i64 = -100;
 
 /// Every row, in the table's order.
 pub(crate) fn all() -> Vec<Row> {
     [
+        serving::rows(),
         timers::rows(),
         descriptors::rows(),
         defers::rows(),
         channels::rows(),
         proxy::rows(),
+        growth::rows(),
         waste::rows(),
         priorities::rows(),
         hooks::rows(),
@@ -75,9 +83,32 @@ fn make_ready(fd: Fd) -> Result<()> {
 }
 
 fn counter_fd(count: u32) -> Result<Fd> {
-    let fd = eventfd(count, EventfdFlags::CLOEXEC).context("no descriptor left; see ulimit -Hn")?;
+    let fd = eventfd(count, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)
+        .context("no descriptor left; see ulimit -Hn")?;
     let fd: &'static OwnedFd = Box::leak(Box::new(fd));
     Ok(fd.as_fd())
+}
+
+/// Sends this process a signal that the loop takes.
+fn raise(signal: i32) -> Result<()> {
+    // SAFETY: neither function has preconditions.
+    ensure!(unsafe { libc::kill(libc::getpid(), signal) } == 0);
+    Ok(())
+}
+
+/// A loop that serves the first `job.size` connections of `work`.
+fn loop_serving<D: Servers, W: Work>(job: &Job, work: W) -> Result<(&'static mut D, &'static W)> {
+    let (driver, work) = (D::open(job)?, &*Box::leak(Box::new(work)));
+    (0..job.size).try_for_each(|id| driver.add_connection(work, id))?;
+    Ok((driver, work))
+}
+
+/// Checks that source `id` is the next to run.
+fn expect_next(driver: &mut impl Driver, id: usize) -> Result<()> {
+    tally::reset();
+    let ran = driver.run_for(1)? == 1 && tally::id_sum() == id as u64;
+    ensure!(ran, "source {id} was not the next to run");
+    Ok(())
 }
 
 /// Times the handlers of a loop whose first `job.size` sources are always due.

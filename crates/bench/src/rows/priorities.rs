@@ -1,9 +1,9 @@
 //! Many distinct priorities, where nothing can be batched.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::{on, random, ready_fd, run_each_once};
-use crate::drivers::{Kind, Mode, Sources, tally};
+use super::{expect_next, on, random, ready_fd, run_each_once};
+use crate::drivers::{Kind, Mode, Sources};
 use crate::harness::Target::Speedup;
 use crate::harness::{Job, Row};
 
@@ -71,7 +71,5 @@ fn change<D: Sources>(job: &Job) -> Result<f64> {
 
     let chosen = job.size / 2;
     driver.set_priority(chosen, -1)?;
-    driver.run_for(1)?;
-    ensure!(tally::id_sum() == chosen as u64, "a priority had no effect");
-    Ok(figure)
+    expect_next(driver, chosen).map(|()| figure)
 }

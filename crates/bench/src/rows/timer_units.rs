@@ -26,10 +26,7 @@ const UNITS: usize = 10_000;
 pub(super) fn rows() -> Vec<Row> {
     let row =
         |name, about, work: fn(&Job) -> Result<f64>| Row::new(name, about, &[(Peer::Rust, work)]);
-    let at_most = |mut row: Row, nanoseconds| {
-        row.targets.push((Peer::Rust, Target::AtMost(nanoseconds)));
-        row
-    };
+    let at_most = |row: Row, nanoseconds| row.target(Target::AtMost(nanoseconds));
     vec![
         at_most(
             row(

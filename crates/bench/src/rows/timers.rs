@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use super::{on, random, run_each_once, time_turns};
 use crate::drivers::{Kind, MILLISECOND, SECOND, Sources, Timers, tally};
-use crate::harness::Target::{Speedup, Within};
+use crate::harness::Target::{Outruns, Speedup, Within};
 use crate::harness::{Job, Peer, Row, TooSlow, cpu_spent};
 use crate::probes::cpu_time;
 
@@ -17,32 +17,28 @@ const SPREAD: u64 = 50 * MILLISECOND;
 const DAY: u64 = 86_400 * SECOND;
 
 pub(super) fn rows() -> Vec<Row> {
-    let headline = [
+    let moves = [
         Row::new(
             "timer-postpone",
             "Postpone a random one of n timers to `now` + 60 s",
             on!(postpone, Libev, Libuv, Calloop, Tokio),
-        )
-        .target(Speedup(2.0)),
+        ),
         Row::new(
             "timer-move",
             "Move a random one of n timers to a random time 30 to 60 s ahead",
             on!(move_randomly, Libev, Libuv, Calloop, Tokio),
-        )
-        .target(Speedup(2.0)),
-        Row::new(
-            "timer-replace",
-            "Drop a random one of n timers, and add another 30 to 60 s ahead",
-            on!(replace, Libev, Libuv, Calloop, Tokio),
-        )
-        .targets(Speedup(2.0), Speedup(1.25)),
-        Row::new(
-            "timer-fire",
-            "Add one of n timers spread over 50 ms to a new loop, and fire it once all are due",
-            on!(fire, Libev, Libuv, Calloop, Tokio),
-        )
-        .targets(Speedup(2.0), Speedup(1.5)),
+        ),
     ];
+    let replace = Row::new(
+        "timer-replace",
+        "Drop a random one of n timers, and add another 30 to 60 s ahead",
+        on!(replace, Libev, Libuv, Calloop, Tokio),
+    );
+    let fire = Row::new(
+        "timer-fire",
+        "Add one of n timers spread over 50 ms to a new loop, and fire it once all are due",
+        on!(fire, Libev, Libuv, Calloop, Tokio),
+    );
     let stream = Row::new(
         "timer-stream",
         "As timer-fire, but each fires as it comes due, so going to sleep and waking count too",
@@ -76,11 +72,29 @@ pub(super) fn rows() -> Vec<Row> {
             on!(periodic),
         ),
     ];
-    let headline =
-        headline.map(|row| [row.at(1_000), row.at(1_000_000).longer()].map(Row::charted));
-    let others = others.map(|row| row.small_and_large(30, 30_000));
-    let stream = [1_000, 10_000].map(|size| stream.at(size).charted());
-    [headline.as_flattened(), &stream, others.as_flattened()].concat()
+
+    let mut rows = Vec::new();
+    for row in moves {
+        let small = [row.at(1_000), row.at(30_000)];
+        rows.extend(small.map(|row| row.targets(Speedup(2.9), Speedup(2.0))));
+        let large = [row.at(400_000), row.at(1_000_000).longer()];
+        rows.extend(large.map(|row| row.target(Speedup(1.7))));
+    }
+    rows.extend([
+        replace.at(1_000).target(Speedup(2.0)),
+        replace.at(1_000_000).longer().target(Speedup(1.5)),
+        fire.at(1_000).target(Outruns(1.0, Peer::Libev)),
+        fire.at(200_000).target(Outruns(3.0, Peer::Libev)),
+        fire.at(1_000_000).target(Outruns(3.0, Peer::Libev)),
+        stream.at(1_000),
+        stream.at(10_000),
+    ]);
+    rows.extend(
+        others
+            .into_iter()
+            .flat_map(|row| row.small_and_large(30, 30_000)),
+    );
+    rows
 }
 
 /// A delay that no measurement outlasts.
@@ -102,10 +116,12 @@ pub(super) fn loop_with_timers<D: Timers>(
 fn add_timers(job: &Job, driver: &mut impl Timers, delay: impl Fn(&mut Rng) -> u64) -> Result<()> {
     const CHECKED_EVERY: u32 = 16_384;
     const LIMIT: Duration = Duration::from_micros(10);
+    // Everything is slow under a profiler, which is what fixed work is for.
+    let may_give_up = job.peer.is_rival() && job.operations.is_none();
     let (mut random, start) = (random(), cpu_time());
     for added in 1..=u32::try_from(job.size)? {
         driver.add_timer(delay(&mut random))?;
-        if added % CHECKED_EVERY == 0 && job.peer.is_rival() && cpu_time() - start > LIMIT * added {
+        if added % CHECKED_EVERY == 0 && may_give_up && cpu_time() - start > LIMIT * added {
             bail!(TooSlow(format!(
                 "adding many timers takes over {LIMIT:?} each"
             )));

@@ -1,21 +1,20 @@
 //! A real program: the installed `systemd-socket-proxyd`, as it is and with libsdevent preloaded.
 
-mod load;
-
 use std::fs;
 use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command};
 
 use anyhow::{Context, Result, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Signal, set_parent_process_death_signal};
 
+use super::load::{Load, Role, STALLED};
 use crate::harness::Target::Speedup;
 use crate::harness::{Job, Missing, Peer, Row, Unit};
 use crate::probes::CpuClock;
-use load::Load;
 
 const INSTALLED: [&str; 2] = [
     "/usr/lib/systemd/systemd-socket-proxyd",
@@ -51,7 +50,7 @@ fn round_trip(job: &Job) -> Result<f64> {
         command.env("LD_DEBUG_OUTPUT", &log);
     }
     let proxy = Proxy(command.spawn()?);
-    let mut load = Load::connect(&front, &backend, job.size)?;
+    let mut load = connect(&front, &backend, job.size)?;
     if job.peer == Peer::C {
         let log = log.with_added_extension(proxy.0.id().to_string());
         expect_preloaded(&log, &job.libraries.libsdevent()?)?;
@@ -62,6 +61,18 @@ fn round_trip(job: &Job) -> Result<f64> {
     let before = clock.read()?;
     let trips = load.run(job.budget)?;
     Ok((clock.read()? - before).as_secs_f64() * 1e6 / trips as f64)
+}
+
+/// Opens `count` connections through the proxy, one at a time so that no backlog overflows.
+fn connect(front: &Path, backend: &UnixListener, count: usize) -> Result<Load> {
+    let mut load = Load::new()?;
+    for _ in 0..count {
+        load.add(UnixStream::connect(front)?, Role::EchoClient)?;
+        let called = poll(&mut [PollFd::new(backend, PollFlags::IN)], Some(&STALLED))?;
+        ensure!(called == 1, "the proxy did not connect");
+        load.add(backend.accept()?.0, Role::EchoServer)?;
+    }
+    Ok(load)
 }
 
 /// Checks the dynamic linker's log: `library` serves all of the proxy's own sd-event calls.
