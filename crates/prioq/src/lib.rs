@@ -30,9 +30,25 @@ use alloc::vec::Vec;
 /// Four children halve the depth, and so the write-backs, of a binary heap.
 const CHILDREN: usize = 4;
 
-/// Capacity that is never given back, so that a heap which fills and drains
-/// at a modest size does not allocate each time.
-const KEPT_CAPACITY: usize = 4096;
+/// Memory that a collection never gives back, so that one which fills and
+/// drains at a modest size does not allocate each time.
+const KEPT_BYTES: usize = 64 << 10;
+
+/// The capacity to shrink a collection of `T` to, if it is time to: when it is
+/// large and under an eighth full. Asking after each removal costs O(1) on average.
+///
+/// ```
+/// let mut queue = vec![0_u64; 100_000];
+/// queue.truncate(10);
+/// if let Some(capacity) = sdevent_prioq::smaller_capacity::<u64>(queue.len(), queue.capacity()) {
+///     queue.shrink_to(capacity);
+/// }
+/// assert!(queue.capacity() < 100);
+/// ```
+#[inline]
+pub fn smaller_capacity<T>(len: usize, capacity: usize) -> Option<usize> {
+    (capacity > KEPT_BYTES / size_of::<T>().max(1) && len < capacity / 8).then(|| len * 2)
+}
 
 /// A min-heap of items `T` ordered by keys `K`. Equal keys leave in any order.
 #[derive(Debug, Clone)]
@@ -119,8 +135,8 @@ impl<K: Ord, T> Heap<K, T> {
         if position < self.len() {
             self.restore(position, moved);
         }
-        if self.capacity() > KEPT_CAPACITY && self.len() < self.capacity() / 8 {
-            self.entries.shrink_to(self.len() * 2);
+        if let Some(capacity) = smaller_capacity::<(K, T)>(self.len(), self.capacity()) {
+            self.entries.shrink_to(capacity);
         }
         entry
     }

@@ -59,9 +59,9 @@ fn an_empty_heap_has_nothing_to_pop() {
 
 #[test]
 fn memory_returns_after_mass_removal_but_not_after_a_small_drain() {
-    let capacity_after_draining = |count: u32| {
+    let capacity_after_draining = |count: u64| {
         let mut heap = Heap::new();
-        (0..count).for_each(|key| heap.push(key, (), |_, _| ()));
+        (0..count).for_each(|key| heap.push(key, key, |_, _| ()));
         while heap.pop(|_, _| ()).is_some() {}
         heap.capacity()
     };
@@ -72,7 +72,7 @@ fn memory_returns_after_mass_removal_but_not_after_a_small_drain() {
 #[test]
 fn draining_reallocates_only_now_and_then() {
     let mut heap = Heap::new();
-    (0..1 << 16).for_each(|key| heap.push(key, (), |_, _| ()));
+    (0..1_u64 << 16).for_each(|key| heap.push(key, key, |_, _| ()));
     let mut changes = Vec::new();
     while !heap.is_empty() {
         let before = heap.capacity();
