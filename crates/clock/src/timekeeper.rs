@@ -1,50 +1,40 @@
 //! A loop's view of time, real or simulated.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use rustix::time as kernel;
 
-use crate::{BootOffset, ClockId, NEVER, SimulatedTime, Window, micros_rounded_up};
+use crate::{BootOffset, ClockId, NEVER, SimulatedTime, Window};
 
-type Readings = [u64; ClockId::ALL.len()];
-
-const UNREAD: Readings = [NEVER; _];
+/// The most that the kernel's coarse clock is taken to lag: two ticks at its lowest rate.
+const COARSE_LAG: u64 = 20_000;
 
 /// Reads the clocks for one loop and remembers the current iteration's readings.
 ///
 /// A clock is read at its first use after a [`tick`](Self::tick), so an
 /// iteration that does not ask for the time pays nothing for it.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Timekeeper {
-    /// The readings by clock; [`NEVER`] where there is none yet.
-    readings: Readings,
-    ticked: bool,
+    readings: [Cell<u64>; ClockId::ALL.len()],
+    /// A bit for each clock whose reading is this iteration's.
+    kept: Cell<u8>,
+    ticked: Cell<bool>,
     simulated: Option<SimulatedTime>,
-    offset: Option<BootOffset>,
-}
-
-impl Default for Timekeeper {
-    fn default() -> Self {
-        Self::real()
-    }
+    offset: Cell<Option<BootOffset>>,
 }
 
 impl Timekeeper {
     /// Follows the kernel's clocks.
     pub fn real() -> Self {
-        Self {
-            readings: UNREAD,
-            ticked: false,
-            simulated: None,
-            offset: None,
-        }
+        Self::default()
     }
 
     /// Follows simulated clocks, with a boot offset of zero.
     pub fn simulated() -> Self {
         Self {
             simulated: Some(SimulatedTime::default()),
-            offset: Some(BootOffset::default()),
+            offset: Cell::new(Some(BootOffset::default())),
             ..Self::real()
         }
     }
@@ -56,30 +46,32 @@ impl Timekeeper {
     }
 
     /// The simulated clocks, to be moved.
-    pub fn simulation(&mut self) -> Option<&mut SimulatedTime> {
-        self.simulated.as_mut()
+    pub fn simulation(&self) -> Option<&SimulatedTime> {
+        self.simulated.as_ref()
     }
 
     /// Makes [`now`](Self::now) read the clocks again.
-    pub fn forget_readings(&mut self) {
-        self.readings = UNREAD;
+    #[inline]
+    pub fn forget_readings(&self) {
+        self.kept.set(0);
     }
 
     /// Starts a new iteration's time.
     #[inline]
-    pub fn tick(&mut self) {
-        self.readings = UNREAD;
-        self.ticked = true;
+    pub fn tick(&self) {
+        self.forget_readings();
+        self.ticked.set(true);
     }
 
     /// Whether there has been a [`tick`](Self::tick).
+    #[inline]
     pub fn has_ticked(&self) -> bool {
-        self.ticked
+        self.ticked.get()
     }
 
     /// The iteration's time. Before the first tick, every call reads afresh.
     #[inline]
-    pub fn now(&mut self, clock: ClockId) -> u64 {
+    pub fn now(&self, clock: ClockId) -> u64 {
         self.kept(clock)
             .unwrap_or_else(|| self.read_and_keep(clock))
     }
@@ -87,64 +79,92 @@ impl Timekeeper {
     /// The iteration's time, if it has been read.
     #[inline]
     pub fn kept(&self, clock: ClockId) -> Option<u64> {
-        Some(self.readings[clock as usize]).filter(|&reading| reading != NEVER)
+        (self.kept.get() & 1 << clock as u8 != 0).then(|| self.readings[clock as usize].get())
     }
 
     #[inline(never)]
-    fn read_and_keep(&mut self, clock: ClockId) -> u64 {
-        let reading = self.kept(clock.base()).unwrap_or_else(|| self.read(clock));
-        if self.ticked {
-            self.readings[clock as usize] = reading;
-            self.readings[clock.base() as usize] = reading;
-        }
+    fn read_and_keep(&self, clock: ClockId) -> u64 {
+        let reading = if clock.is_alarm() {
+            self.now(clock.base())
+        } else {
+            self.read(clock)
+        };
+        self.readings[clock as usize].set(reading);
+        self.kept
+            .update(|kept| kept | u8::from(self.has_ticked()) << clock as u8);
         reading
+    }
+
+    /// Whether the iteration's monotonic time has reached `deadline`. While that is
+    /// still far off, the coarse clock tells so at a fifth of the cost.
+    #[inline]
+    pub fn has_reached(&self, deadline: u64) -> bool {
+        let may_have = self.is_simulated() || {
+            let (micros, _) = read_kernel(kernel::ClockId::MonotonicCoarse);
+            micros + COARSE_LAG >= deadline
+        };
+        may_have && self.now(ClockId::Monotonic) >= deadline
     }
 
     /// A fresh reading, rounded down so that no deadline seems due too soon.
     #[inline]
     pub fn read(&self, clock: ClockId) -> u64 {
-        let time = self.since_epoch(clock);
-        time.as_secs() * 1_000_000 + u64::from(time.subsec_micros())
+        self.read_exactly(clock).0
     }
 
-    /// The time `delay` from this moment, rounded up; `None` on overflow.
+    /// The time `delay` from this moment, rounded up; `None` if that is never.
     #[inline]
     pub fn after(&self, clock: ClockId, delay: Duration) -> Option<u64> {
+        let (micros, nanos) = self.read_exactly(clock);
         // Rounding up would make a timer without delay miss the very next poll.
         if delay.is_zero() {
-            return Some(self.read(clock));
+            return Some(micros);
         }
-        Some(micros_rounded_up(
-            self.since_epoch(clock).checked_add(delay)?,
-        ))
-        .filter(|&time| time != NEVER)
+        let fraction = (nanos + delay.subsec_nanos()).div_ceil(1000);
+        let time = micros
+            .checked_add(delay.as_secs().checked_mul(1_000_000)?)?
+            .checked_add(fraction.into());
+        time.filter(|&time| time != NEVER)
     }
 
+    /// Microseconds, and the nanoseconds beyond them.
     #[inline]
-    fn since_epoch(&self, clock: ClockId) -> Duration {
+    fn read_exactly(&self, clock: ClockId) -> (u64, u32) {
         if let Some(simulated) = &self.simulated {
-            return Duration::from_micros(simulated.read(clock));
+            return (simulated.read(clock), 0);
         }
-        let time = kernel::clock_gettime(match clock {
+        read_kernel(match clock {
             ClockId::Realtime | ClockId::RealtimeAlarm => kernel::ClockId::Realtime,
             ClockId::Monotonic => kernel::ClockId::Monotonic,
             ClockId::Boottime | ClockId::BoottimeAlarm => kernel::ClockId::Boottime,
-        });
-        time.try_into().unwrap_or_default()
+        })
     }
 
     /// When to wake up for `window`.
-    pub fn sleep_between(&mut self, window: Window) -> u64 {
+    pub fn sleep_between(&self, window: Window) -> u64 {
         self.boot_offset().sleep_between(window)
     }
 
     /// The boot offset, which is looked up at first use.
-    pub fn boot_offset(&mut self) -> BootOffset {
-        *self.offset.get_or_insert_with(BootOffset::of_this_boot)
+    pub fn boot_offset(&self) -> BootOffset {
+        let offset = self.offset.get().unwrap_or_else(BootOffset::of_this_boot);
+        self.set_boot_offset(offset);
+        offset
     }
 
     /// Replaces the boot offset.
-    pub fn set_boot_offset(&mut self, offset: BootOffset) {
-        self.offset = Some(offset);
+    pub fn set_boot_offset(&self, offset: BootOffset) {
+        self.offset.set(Some(offset));
     }
+}
+
+/// Microseconds, and the nanoseconds beyond them. The kernel's clocks are never negative.
+#[inline]
+fn read_kernel(clock: kernel::ClockId) -> (u64, u32) {
+    let time = kernel::clock_gettime(clock);
+    let nanos = time.tv_nsec as u32;
+    (
+        time.tv_sec as u64 * 1_000_000 + u64::from(nanos / 1000),
+        nanos % 1000,
+    )
 }

@@ -33,7 +33,7 @@ fn clocks_have_names_and_only_two_are_alarms() {
 
 #[test]
 fn simulated_clocks_advance_suspend_and_step() {
-    let mut time = Timekeeper::simulated();
+    let time = Timekeeper::simulated();
     assert!(time.is_simulated() && !Timekeeper::real().is_simulated());
     let clocks = time.simulation().unwrap();
     clocks.set_realtime(100);
@@ -46,16 +46,16 @@ fn simulated_clocks_advance_suspend_and_step() {
 
 #[test]
 fn now_is_kept_only_from_a_tick_until_it_is_forgotten() {
-    let mut time = Timekeeper::simulated();
-    let step = |time: &mut Timekeeper| {
+    let time = Timekeeper::simulated();
+    let step = |time: &Timekeeper| {
         time.simulation().unwrap().advance(1);
         (time.has_ticked(), time.now(ClockId::Monotonic) - HOUR)
     };
-    assert_eq!([step(&mut time), step(&mut time)], [(false, 1), (false, 2)]);
+    assert_eq!([step(&time), step(&time)], [(false, 1), (false, 2)]);
     time.tick();
-    assert_eq!([step(&mut time), step(&mut time)], [(true, 3), (true, 3)]);
+    assert_eq!([step(&time), step(&time)], [(true, 3), (true, 3)]);
     time.forget_readings();
-    assert_eq!(step(&mut time), (true, 5));
+    assert_eq!(step(&time), (true, 5));
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn the_wall_clock_reads_as_the_standard_librarys() {
 #[test]
 fn wake_ups_follow_the_boot_id_unless_an_offset_is_set() {
     let id = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
-    let mut time = Timekeeper::real();
+    let time = Timekeeper::real();
     assert_eq!(Some(time.boot_offset()), BootOffset::from_id(&id));
     assert_eq!(Timekeeper::simulated().boot_offset(), BootOffset::default());
     time.set_boot_offset(BootOffset::new(Duration::from_micros(7)));

@@ -65,7 +65,7 @@ fn timestamps_round_up_and_saturate() {
 
 #[test]
 fn now_stands_still_until_the_next_tick() {
-    let mut time = Timekeeper::real();
+    let time = Timekeeper::real();
     time.tick();
     let first = time.now(ClockId::Boottime);
     while time.read(ClockId::Boottime) == first {}

@@ -193,7 +193,7 @@ impl<S: 'static> EventLoop<S> {
 }
 
 impl Inner {
-    fn simulated_time(&mut self) -> Result<&mut SimulatedTime> {
+    fn simulated_time(&mut self) -> Result<&SimulatedTime> {
         // A test expects `now` to follow the move; a handler expects it to stand still.
         if self.time.is_simulated() && self.running.is_none() {
             self.time.forget_readings();
