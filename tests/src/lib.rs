@@ -5,7 +5,6 @@
 //! what the reference did in them is a [`Recording`].
 
 mod library;
-mod process;
 mod program;
 mod recording;
 mod suite;
@@ -13,9 +12,9 @@ mod suite;
 use std::path::{Path, PathBuf};
 
 pub use library::Library;
-pub use process::{output_within, stdout_of};
 pub use program::{CProgram, Executable};
 pub use recording::Recording;
+pub use sdevent_test_support::process::{output_within, stdout_of};
 pub use suite::{Outcome, Scenario, Suite};
 
 /// Resolves a path that is relative to the top of the checkout.

@@ -5,9 +5,10 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::isolate::Isolated;
-use crate::library::Library;
-use crate::program::Program;
+use sdevent_test_support::c_api::Api;
+use sdevent_test_support::process::{Isolated, PATIENCE};
+use sdevent_test_support::random::Program;
+
 use crate::run;
 use crate::world::stopwatch::OVERRUN;
 
@@ -17,8 +18,8 @@ const BRIEF: Duration = Duration::from_millis(2);
 const CONTEXT: usize = 60;
 
 pub(crate) struct Judge<'a> {
-    pub(crate) reference: Option<&'static Library>,
-    pub(crate) subject: &'static Library,
+    pub(crate) reference: Option<&'static Api>,
+    pub(crate) subject: &'static Api,
     /// Where runs make their files.
     pub(crate) scratch: &'a Path,
 }
@@ -41,17 +42,19 @@ impl Judge<'_> {
 
     fn trace(
         &self,
-        library: &'static Library,
+        library: &'static Api,
         program: &Program,
         compared: bool,
     ) -> io::Result<String> {
         let mut brief = BRIEF;
         loop {
             let folder = tempfile::tempdir_in(self.scratch)?;
-            let process = Isolated::start(|trace| {
-                run::execute(library, program, compared, folder.path(), brief, trace)
-            })?;
-            let (status, trace) = process.finish()?;
+            let work =
+                |trace| run::execute(library, program, compared, folder.path(), brief, trace);
+            // SAFETY: this process has one thread.
+            let output = unsafe { Isolated::fork(work) }?.finish(Some(PATIENCE))?;
+            let status = output.status;
+            let trace = String::from_utf8(output.stdout).map_err(io::Error::other)?;
             match status.code() {
                 Some(0) => return Ok(trace),
                 Some(OVERRUN) => brief *= 3,

@@ -6,11 +6,8 @@
 //!
 //! Use `cargo xtask differential`, which finds the two libraries.
 
-mod generate;
-mod isolate;
 mod judge;
-mod library;
-mod program;
+mod profile;
 mod promises;
 mod run;
 mod shrink;
@@ -24,11 +21,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
+use sdevent_test_support::c_api::Api;
+use sdevent_test_support::process::Isolated;
+use sdevent_test_support::random::Program;
 
-use crate::isolate::Isolated;
 use crate::judge::Judge;
-use crate::library::Library;
-use crate::program::Program;
 
 /// Runs random sd-event programs on two libraries and compares them.
 #[derive(Parser)]
@@ -68,21 +65,22 @@ impl Tally {
 fn main() -> Result<()> {
     let options = Options::parse();
     let scratch = tempfile::tempdir()?;
+    // SAFETY: the interpreter uses a loop or source only while it is referenced. Each program
+    // has a process of its own, so a slip by either side ends in a reported crash.
+    let load = |path| unsafe { Api::load(path) };
     let judge = Judge {
-        reference: options
-            .reference
-            .as_deref()
-            .map(Library::load)
-            .transpose()?,
-        subject: Library::load(&options.subject)?,
+        reference: options.reference.as_ref().map(load).transpose()?,
+        subject: load(&options.subject)?,
         scratch: scratch.path(),
     };
     let start = |job| {
         let seeds = (0..options.programs).skip(job).step_by(options.jobs.get());
         let seeds = seeds.map(|index| options.seed.wrapping_add(index));
-        let programs = seeds.map(|seed| (seed, generate::program(seed)));
+        let programs = seeds.map(|seed| (seed, profile::program(seed)));
         let programs = programs.filter(|(_, program)| !(judge.subject.is_upstream && program.tied));
-        Isolated::start(|tally| check(&judge, programs, tally).expect("running programs"))
+        let work = |tally| check(&judge, programs, tally).expect("running programs");
+        // SAFETY: this process has one thread.
+        unsafe { Isolated::fork(work) }
     };
     let jobs = (0..options.jobs.get())
         .map(start)
@@ -91,9 +89,9 @@ fn main() -> Result<()> {
     let mut tally = Tally::default();
     let mut passed = true;
     for job in jobs {
-        let (status, output) = job.finish()?;
-        passed &= status.success();
-        for (count, what) in output
+        let output = job.finish(None)?;
+        passed &= output.status.success();
+        for (count, what) in str::from_utf8(&output.stdout)?
             .lines()
             .filter_map(|line| line.trim_start().split_once(' '))
         {

@@ -4,7 +4,9 @@
 //! Whether a source is ready comes from the kernel where it can, and not from
 //! the loop, so an event that the loop overlooks is noticed.
 
-use crate::program::{Kind, SLOTS, Slot};
+use sdevent_test_support::random::{Kind, Slot};
+
+use crate::profile::SLOTS;
 
 /// A source that is neither off nor rate-limited, at one moment.
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,6 @@
 //! Cuts a failing program down to one where every part matters.
 
-use crate::program::Program;
+use sdevent_test_support::random::Program;
 
 /// The smallest program found, by deleting parts of `program`, that still `fails`.
 pub(crate) fn shrink(mut program: Program, mut fails: impl FnMut(&Program) -> bool) -> Program {
@@ -45,8 +45,8 @@ fn thin<T>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::generate;
-    use crate::program::Step;
+    use crate::profile;
+    use sdevent_test_support::random::Step;
 
     #[test]
     fn only_what_the_failure_needs_is_left() {
@@ -64,7 +64,7 @@ mod tests {
                 .any(|reaction| !reaction.actions.is_empty())
         };
         let fails = |program: &Program| runs(program) >= 2 && acts(program);
-        let large = (0..).map(generate::program).find(fails).unwrap();
+        let large = (0..).map(profile::program).find(fails).unwrap();
 
         let small = shrink(large, fails);
 

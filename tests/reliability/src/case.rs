@@ -2,17 +2,13 @@
 
 use std::process::Command;
 use std::sync::Mutex;
-use std::time::Duration;
 use std::{env, thread};
 
 use anyhow::{Result, ensure};
-use sdevent_tests::output_within;
+use sdevent_test_support::process::{PATIENCE, output_within, report};
 
 /// The exit status of a case whose own checks failed, as opposed to a crash or a hang.
 pub(crate) const COMPLAINT: u8 = 3;
-
-/// Only a hang reaches it, however busy the machine.
-const PATIENCE: Duration = Duration::from_secs(60);
 
 /// LeakSanitizer needs /proc, ptrace and privileges. It also stops every thread, the one
 /// that must answer for its system calls included.
@@ -22,7 +18,7 @@ pub(crate) struct Ending {
     pub(crate) passed: bool,
     pub(crate) complained: bool,
     pub(crate) stdout: String,
-    /// The command, its status and its stderr.
+    /// The command, its status and its output.
     report: String,
 }
 
@@ -44,18 +40,17 @@ pub(crate) fn run_all(cases: &[String], environment: &[(&str, &str)]) -> Result<
 }
 
 fn run(case: &str, environment: &[(&str, &str)]) -> Result<Ending> {
-    let program = env::current_exe()?;
-    let mut command = Command::new(&program);
+    let mut command = Command::new(env::current_exe()?);
     command
         .args(case.split(' '))
         .envs(environment.iter().copied());
     let output = output_within(&mut command, PATIENCE)?;
-    let (status, stderr) = (output.status, String::from_utf8_lossy(&output.stderr));
+    let (status, report) = (output.status, report(&command, &output));
     Ok(Ending {
         passed: status.success(),
         complained: status.code() == Some(COMPLAINT.into()),
         stdout: String::from_utf8(output.stdout)?,
-        report: format!("{} {case}\n{status}: {stderr}", program.display()),
+        report,
     })
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_change};
 use rustix::process::{Gid, Uid, geteuid};
 use rustix::thread::{self, UnshareFlags};
-use sdevent_tests::stdout_of;
+use sdevent_test_support::process::stdout_of;
 use syscalls::Sysno;
 
 use crate::rig::Squeeze;

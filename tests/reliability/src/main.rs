@@ -4,7 +4,7 @@
 //! a changed signal mask stays in its own process, and a failure names the
 //! command that repeats it.
 
-mod c_api;
+mod c_library;
 mod case;
 mod census;
 mod faults;

@@ -3,16 +3,14 @@
 use std::os::fd::AsRawFd;
 use std::time::Instant;
 
+use sdevent_test_support::c_api::{SIGNAL_PROCMASK, Source};
+use sdevent_test_support::random::{Blueprint, Recipe, Resource, Slot, When, Window};
+
 use super::callbacks::{on_child, on_destroy, on_inotify, on_io, on_plain, on_signal, on_time};
 use super::{Counterpart, Entry, Machine};
-use crate::library::Source;
-use crate::program::{Blueprint, Recipe, Resource, Slot, When, Window};
 use crate::world::child::Child;
 use crate::world::pressure::Peer;
 use crate::world::{files, stopwatch};
-
-/// `SD_EVENT_SIGNAL_PROCMASK`.
-const PROCMASK: i32 = 1 << 30;
 
 impl Machine {
     pub(super) fn add(
@@ -38,7 +36,7 @@ impl Machine {
             held: true,
             floating: false,
             null_handler,
-            window: Window::Zero,
+            window: Window::ZERO,
             notifies_expiry: false,
             born: self.iteration(),
             handled: 0,
@@ -93,7 +91,11 @@ impl Machine {
                 )
             }
             Recipe::Signal { signal, procmask } => {
-                let signal = if procmask { signal | PROCMASK } else { signal };
+                let signal = if procmask {
+                    signal | SIGNAL_PROCMASK
+                } else {
+                    signal
+                };
                 (event.add_signal)(ev, source, signal, handled.then_some(on_signal), slot)
             }
             Recipe::Child {
@@ -157,6 +159,7 @@ impl Machine {
                     .map_or(Counterpart::None, Counterpart::Peer);
                 result
             }
+            _ => unreachable!("C has no {recipe:?}"),
         };
         (result, counterpart)
     }
@@ -176,7 +179,7 @@ impl Machine {
     pub(super) fn micros(&self, clock: i32, when: When) -> u64 {
         match when {
             When::Absolute(micros) | When::Relative(micros) => micros,
-            When::JustNow => stopwatch::read(clock),
+            When::Ago(micros) => stopwatch::read(clock) - micros,
             When::Brief => {
                 let mut watch = self.stopwatch.borrow_mut();
                 watch.start(Instant::now());

@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_int};
 use std::{fmt, ptr};
 
+use sdevent_test_support::c_api::{Source, get};
+use sdevent_test_support::random::{Callback, Kind, Mode, Recipe, Slot, Window};
+
 use super::{Entry, Machine};
-use crate::library::{Source, get};
-use crate::program::{Callback, Kind, Mode, Recipe, Slot, Window};
 use crate::world::stopwatch;
 
 /// An exit source that is left on repeats, so its handler fails after this many calls.

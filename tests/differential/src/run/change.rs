@@ -3,12 +3,11 @@
 use std::ffi::CStr;
 use std::ptr;
 
+use sdevent_test_support::c_api::get;
+use sdevent_test_support::random::{Change, Kind, Recipe, Slot, When, Window};
+
 use super::callbacks::{on_expiry, on_prepare};
 use super::{Counterpart, Entry, Machine};
-use crate::library::get;
-use crate::program::{Change, Kind, Recipe, Slot, When, Window};
-
-const HOUR: u64 = 3_600_000_000;
 
 impl Machine {
     pub(super) fn change(&self, slot: Slot, change: Change) {
@@ -45,14 +44,13 @@ impl Machine {
             } => {
                 // Only a handler can tell the stopwatch that a window has opened.
                 let window = if entry.null_handler && window == Window::Brief {
-                    Window::Long
+                    Window::LONG
                 } else {
                     window
                 };
                 let interval = match window {
-                    Window::Zero => 0,
+                    Window::Micros(micros) => micros,
                     Window::Brief => self.stopwatch.borrow().brief_micros(),
-                    Window::Long => HOUR,
                 };
                 self.update(slot, |entry| {
                     (entry.window, entry.notifies_expiry) = (window, notify)
@@ -87,6 +85,7 @@ impl Machine {
                 return;
             }
             Change::Inspect => return self.inspect(entry),
+            _ => unreachable!("{change:?} is not in the profile"),
         };
         self.result(result);
     }

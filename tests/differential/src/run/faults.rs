@@ -6,10 +6,11 @@
 //!
 //! A run that is not compared with upstream goes everywhere.
 
+use sdevent_test_support::random::{Action, Change, Control, Kind, Mode, Recipe, Slot, Window};
+use sdevent_test_support::signals::Set;
+
 use super::steps::{ARMED, PREPARING};
 use super::{Entry, Machine};
-use crate::program::{Action, Change, Control, Kind, Mode, Recipe, Slot, Window};
-use crate::world::signals;
 
 impl Entry {
     /// Whether upstream mishandles a child source that is on. Its loop fails once the child is reaped,
@@ -22,13 +23,7 @@ impl Entry {
 
     /// Upstream spins if such a source is not live beside a child source.
     fn watches_sigchld(self) -> bool {
-        matches!(
-            self.recipe,
-            Recipe::Signal {
-                signal: libc::SIGCHLD,
-                ..
-            }
-        )
+        self.signal() == Some(libc::SIGCHLD)
     }
 
     fn watches_stops(self) -> bool {
@@ -57,7 +52,7 @@ impl Machine {
             && match action {
                 Action::Trigger(slot, _) => self.entry(slot).is_some_and(|entry| {
                     self.would_miss_sigchld(entry)
-                        || (entry.window != Window::Zero && self.has_signal(entry))
+                        || (entry.window != Window::ZERO && self.has_signal(entry))
                 }),
                 Action::Add(_, blueprint) => self.recipe_meets_fault(blueprint.recipe),
                 Action::Change(slot, change) => self
@@ -166,10 +161,10 @@ impl Machine {
 
     /// Whether a signal awaits the source. Upstream loses the next one if the source is then limited.
     fn has_signal(&self, entry: Entry) -> bool {
-        let Recipe::Signal { signal, .. } = entry.recipe else {
+        let Some(signal) = entry.signal() else {
             return false;
         };
-        self.is_pending(entry) || signals::Set::pending().contains(signal)
+        self.is_pending(entry) || Set::pending().contains(signal)
     }
 
     /// Upstream checks for idleness only before the prepare callbacks.

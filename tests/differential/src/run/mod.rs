@@ -17,13 +17,15 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, Rlimit, setrlimit};
+use sdevent_test_support::c_api::{Api, Loop, Source, get};
+use sdevent_test_support::process;
+use sdevent_test_support::random::{
+    Action, Burst, CHANNELS, Control, Program, Reaction, Recipe, Slot, Trigger, Window,
+};
+use sdevent_test_support::signals::{Set, send_together};
 
 pub(crate) use self::callbacks::callback_entered;
-use crate::isolate;
-use crate::library::{Library, Loop, Source, get};
-use crate::program::{
-    Action, CHANNELS, Control, Program, Reaction, Recipe, SLOTS, Slot, Trigger, Window,
-};
+use crate::profile::SLOTS;
 use crate::promises::Referee;
 use crate::world::channel::Channel;
 use crate::world::child::Child;
@@ -54,6 +56,15 @@ struct Entry {
     saw_exit: bool,
 }
 
+impl Entry {
+    fn signal(self) -> Option<i32> {
+        match self.recipe {
+            Recipe::Signal { signal, .. } => Some(signal),
+            _ => None,
+        }
+    }
+}
+
 /// What a source watches, where that is its alone.
 enum Counterpart {
     None,
@@ -62,7 +73,7 @@ enum Counterpart {
 }
 
 struct Machine {
-    lib: &'static Library,
+    lib: &'static Api,
     ev: Loop,
     trace: File,
     /// Whether the trace will be compared with upstream's.
@@ -85,7 +96,7 @@ struct Machine {
 
 /// Runs `program` in `folder`, and returns an exit code. It takes over the process.
 pub(crate) fn execute(
-    lib: &'static Library,
+    lib: &'static Api,
     program: &Program,
     compared: bool,
     folder: &Path,
@@ -93,7 +104,7 @@ pub(crate) fn execute(
     trace: File,
 ) -> i32 {
     std::env::set_current_dir(folder).expect("entering the folder");
-    // A library that spins or blocks is ended by SIGKILL or SIGALRM.
+    // A library that spins is killed soon, and one that blocks by the judge.
     for (resource, limit) in [(Resource::Cpu, 2), (Resource::Core, 0)] {
         setrlimit(
             resource,
@@ -104,8 +115,6 @@ pub(crate) fn execute(
         )
         .expect("lowering a limit");
     }
-    // SAFETY: `alarm` has no preconditions.
-    unsafe { libc::alarm(60) };
     signals::reset_mask();
 
     let descriptors = world::open_descriptors();
@@ -162,7 +171,7 @@ impl Machine {
 
     fn abort(&self, broken: &str) -> ! {
         self.log(format_args!("{BROKEN} {broken}"));
-        isolate::leave(0)
+        process::exit(0)
     }
 
     /// The slot's source, if the program may still use it.
@@ -251,8 +260,27 @@ impl Machine {
             Control::SignalExit(on) => (event.set_signal_exit)(self.ev, on.into()),
             Control::RaiseTerm => return self.raise(libc::SIGTERM),
             Control::WrongPhases => return self.call_wrong_phases(),
+            Control::Burst(burst) => return self.burst(burst),
+            Control::Mask { signal, blocked } => return signals::mask(signal, blocked),
+            _ => unreachable!("{control:?} is not in the profile"),
         };
         self.result(result);
+    }
+
+    fn burst(&self, burst: Burst) {
+        let is_harmless = |&signal: &i32| {
+            let mut watchers = self
+                .entries()
+                .filter(|(_, entry)| entry.signal() == Some(signal));
+            !watchers
+                .any(|(slot, _)| self.meets_upstream_fault(Action::Trigger(slot, Trigger::Fire)))
+        };
+        // The children count on one SIGCHLD at most, and a thread can have a second of its own.
+        let signals = burst.signals().filter(|&signal| signal != libc::SIGCHLD);
+        send_together(
+            &signals.filter(is_harmless).collect::<Vec<_>>(),
+            burst.route,
+        );
     }
 
     /// Drops every reference, and records what that leaves behind.
@@ -276,10 +304,7 @@ impl Machine {
         (self.lib.event.unref)(self.ev);
         unref_held(false);
 
-        let (blocked, pending) = (
-            signals::Set::blocked().members(),
-            signals::Set::pending().members(),
-        );
+        let (blocked, pending) = (Set::blocked().members(), Set::pending().members());
         let pending: Vec<_> = pending
             .into_iter()
             .filter(|&signal| signal != libc::SIGCHLD)

@@ -2,11 +2,13 @@
 
 use std::fmt::Write;
 
+use sdevent_test_support::c_api::get;
+use sdevent_test_support::random::{Kind, Recipe, Slot, Window};
+use sdevent_test_support::signals::Set;
+
 use super::{Counterpart, Entry, Machine};
-use crate::library::get;
-use crate::program::{Kind, Recipe, Slot, Window};
 use crate::promises::{Sight, Sights};
-use crate::world::{self, signals, stopwatch};
+use crate::world::{self, stopwatch};
 
 impl Machine {
     pub(super) fn is_on(&self, entry: Entry) -> bool {
@@ -118,7 +120,7 @@ impl Machine {
                 deadline = Some((clock, time, entry.serial));
                 time <= stopwatch::read(clock)
             }
-            (Recipe::Signal { signal, .. }, _) => signals::Set::pending().contains(signal),
+            (Recipe::Signal { signal, .. }, _) => Set::pending().contains(signal),
             (Recipe::Child { .. }, _) => self.has_child_news(entry),
             (_, Counterpart::Peer(peer)) => peer.is_unread(),
             (Recipe::Defer | Recipe::Exit, _) => true,

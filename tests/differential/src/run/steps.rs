@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use sdevent_test_support::c_api::get;
+use sdevent_test_support::random::{Action, Control, Sleeper, Slot, Step};
+
 use super::Machine;
-use crate::library::get;
-use crate::program::{Action, Control, Sleeper, Slot, Step};
 use crate::world;
 
 pub(super) const INITIAL: i32 = 0;

@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::ptr;
 
 use rustix::process::{self, Pid, PidfdFlags, Signal, WaitId, WaitIdOptions};
+use sdevent_test_support::process::die_with_parent;
 
 use super::signals::with_sigchld;
 
@@ -24,7 +25,7 @@ pub(crate) struct Child {
 }
 
 extern "C" fn idle(parent: *mut c_void) -> c_int {
-    let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
+    die_with_parent();
     while Pid::as_raw(process::getppid()) as usize == parent.addr() {
         rustix::event::pause();
     }

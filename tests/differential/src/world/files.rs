@@ -5,7 +5,7 @@ use std::fs::{self, File, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::program::FILES;
+use sdevent_test_support::random::FILES;
 
 const PATHS: [&CStr; FILES] = [c"watched/a", c"watched/b", c"watched"];
 const FOLDER: usize = FILES - 1;

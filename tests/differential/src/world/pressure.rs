@@ -6,8 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 
 use rustix::fs::{CWD, Mode, mkfifoat};
-
-use crate::program::Resource;
+use sdevent_test_support::random::Resource;
 
 const PATH: &str = "pressure";
 
@@ -27,7 +26,7 @@ impl Peer {
     ) -> io::Result<Option<Self>> {
         let prefix = format!("{resource:?}_PRESSURE").to_uppercase();
         let path = std::path::absolute(PATH)?;
-        // SAFETY: this program never starts a thread.
+        // SAFETY: no other thread outlives the sending of its signals.
         unsafe {
             std::env::set_var(format!("{prefix}_WATCH"), path);
             if greets {

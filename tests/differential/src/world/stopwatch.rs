@@ -7,7 +7,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::isolate;
+use sdevent_test_support::process;
 
 /// The exit code of an abandoned run.
 pub(crate) const OVERRUN: i32 = 75;
@@ -42,7 +42,7 @@ impl Stopwatch {
             .started
             .is_some_and(|started| started.elapsed() > self.brief * 9 / 10)
         {
-            isolate::leave(OVERRUN);
+            process::exit(OVERRUN);
         }
     }
 

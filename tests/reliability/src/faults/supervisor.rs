@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 use std::thread;
 
 use anyhow::Result;
+use sdevent_test_support::signals::{self, Blocking};
 use syscalls::Sysno;
 
 use crate::seccomp;
-use crate::signals::Blocking;
 
 static ARMED: AtomicBool = AtomicBool::new(false);
 static INJECTED: AtomicUsize = AtomicUsize::new(0);
@@ -36,7 +36,7 @@ pub(super) fn start(
     static LISTENER: AtomicI32 = AtomicI32::new(-1);
     static STARTED: AtomicBool = AtomicBool::new(false);
     let scenario = rustix::thread::gettid().as_raw_pid() as u32;
-    let inherited = Blocking::everything();
+    let inherited = Blocking::new(signals::all());
     thread::spawn(move || {
         STARTED.store(true, SeqCst);
         while LISTENER.load(SeqCst) < 0 {

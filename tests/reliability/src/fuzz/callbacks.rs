@@ -6,21 +6,24 @@ use std::rc::Rc;
 
 use sdevent::kind::Kind;
 use sdevent::{Context, Enabled, Handle, Outcome, Source, SourceKind, State};
+use sdevent_test_support::random::Slot;
 
 use super::world::{Mode, World};
 
 /// The state of one callback. Dropping it is user code too.
 pub(super) struct Actor {
     world: Rc<World>,
+    slot: Slot,
     /// It may come to own any source, its own included.
     owned: RefCell<Vec<Source>>,
     has_run: Cell<bool>,
 }
 
 impl Actor {
-    pub(super) fn new(world: &Rc<World>) -> Self {
+    pub(super) fn new(world: &Rc<World>, slot: Slot) -> Self {
         Self {
             world: Rc::clone(world),
+            slot,
             owned: RefCell::default(),
             has_run: Cell::new(false),
         }
@@ -38,14 +41,14 @@ impl Actor {
         self.world
             .handles
             .borrow_mut()
-            .push(cx.source_by_id(cx.source().id()));
-        self.world.run_as_handler();
-        if self.world.one_in(12) {
-            let source = self.world.take_one(&self.world.sources);
+            .push((self.slot, cx.source_by_id(cx.source().id())));
+        self.world.run_as_handler(self.slot);
+        if self.world.dice().one_in(12) {
+            let source = self.world.take_one(&self.world.sources, None);
             self.owned.borrow_mut().extend(source);
         }
         self.maybe_panic();
-        if self.world.one_in(16) {
+        if self.world.dice().one_in(16) {
             Err("on purpose".into())
         } else {
             Ok(())
@@ -54,13 +57,13 @@ impl Actor {
 
     /// For the error hook and the slow-handler hook.
     pub(super) fn report(&self) {
-        self.world.run_as_callback();
+        self.world.run_as_callback(None);
         self.maybe_panic();
     }
 
     fn maybe_panic(&self) {
         self.has_run.set(true);
-        if self.world.one_in(24) {
+        if self.world.dice().one_in(24) {
             resume_unwind(Box::new("on purpose"));
         }
     }
@@ -68,8 +71,8 @@ impl Actor {
 
 impl Drop for Actor {
     fn drop(&mut self) {
-        if self.world.one_in(3) {
-            self.world.run_as_callback();
+        if self.world.dice().one_in(3) {
+            self.world.run_as_callback(None);
         }
         // A panic must not cross C, or come on top of another. Nor may it come from a call that
         // is failing, since Rust leaks the value that a function is returning then.
@@ -84,15 +87,15 @@ impl Drop for Actor {
 }
 
 impl World {
-    pub(super) fn run_as_callback(self: &Rc<Self>) {
+    pub(super) fn run_as_callback(self: &Rc<Self>, own: Option<Slot>) {
         self.callbacks_run.update(|count| count + 1);
         crate::check_invariants(&self.ev);
-        (0..self.below(3)).for_each(|_| self.step());
+        (0..self.dice().below(3)).for_each(|_| self.step(own));
     }
 
-    pub(super) fn run_as_handler(self: &Rc<Self>) {
+    pub(super) fn run_as_handler(self: &Rc<Self>, own: Slot) {
         assert!(!self.in_handler.replace(true), "handlers nest");
-        self.run_as_callback();
+        self.run_as_callback(Some(own));
         self.in_handler.set(false);
     }
 

@@ -4,8 +4,11 @@
 //! dispatch, leaks, or trips AddressSanitizer.
 
 mod c_calls;
+mod c_side;
 mod callbacks;
+mod neighbour;
 mod outside;
+mod profile;
 mod rust_adds;
 mod rust_calls;
 mod world;
@@ -13,11 +16,11 @@ mod world;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
+use sdevent_test_support::random::watchable_signals;
 
-use self::outside::Files;
 use self::world::{Mode, World};
-use crate::case;
 use crate::census::{self, Census};
+use crate::{case, signals};
 
 /// Few enough that a leak, which shows only when the process ends, is soon traced.
 const PROGRAMS_PER_PROCESS: u64 = 25;
@@ -47,11 +50,15 @@ pub(crate) fn run_programs(first_seed: u64, count: u64) -> Result<()> {
         std::process::abort();
     }));
     census::limit_descriptors(256)?;
+    // So that any of them may be sent, whatever the mask and the sources.
+    watchable_signals()
+        .into_iter()
+        .for_each(signals::handle_elsewhere);
     for seed in first_seed..first_seed + count {
         let mode = Mode::ALL[seed as usize % Mode::ALL.len()];
         eprint!("{seed} ");
         let before = Census::take();
-        let (steps, callbacks) = World::run(seed, mode, Files::new()?)?;
+        let (steps, callbacks) = World::run(seed, mode)?;
         before.require_unchanged()?;
         println!("{steps} {callbacks}");
     }

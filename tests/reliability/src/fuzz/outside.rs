@@ -1,9 +1,12 @@
-//! The files, signals and children that a random program watches, and what happens to them.
+//! The files, signals, threads and children that a random program watches, and what happens to them.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::fs;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::path::PathBuf;
+use std::process::Command;
+use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 use rustix::fs::{CWD, Mode, OFlags, mkfifoat};
@@ -11,34 +14,44 @@ use rustix::io::{read, write};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{self, Pid, PidfdFlags, WaitId, WaitIdOptions};
 use sdevent::{Resource, Sender, Signal, Waker};
+use sdevent_test_support::random::{Burst, CHANNELS, Dice, FILES, Recipe, Slot, Trigger};
+use sdevent_test_support::signals::{Blocking, Set, queue, send_together};
 use tempfile::TempDir;
 
-use super::world::World;
+use super::neighbour;
 use crate::scenarios::{name_pressure_file, sleeper};
-use crate::signals::{self, Blocking, realtime};
+use crate::signals::{blocking, realtime};
 
 const MOST_CHILDREN: usize = 2;
 
-pub(super) struct Files {
+pub(super) struct Outside {
+    /// What was last added in each slot.
+    recipes: RefCell<BTreeMap<Slot, Recipe>>,
     folder: TempDir,
     pipes: Vec<(OwnedFd, OwnedFd)>,
     fifo: OwnedFd,
     /// Copies of the pipes that sources watch by number, and that get closed behind their backs.
     lent: RefCell<Vec<OwnedFd>>,
     children: RefCell<Vec<(u32, OwnedFd)>>,
-    pub(super) wakers: [Waker; 2],
-    pub(super) senders: RefCell<Vec<Sender<u8>>>,
+    wakers: [Waker; 2],
+    pub(super) senders: RefCell<BTreeMap<Slot, Sender<u8>>>,
+    neighbour: Cell<Option<JoinHandle<()>>>,
+    /// The signals whose mask the program has changed. The loop must put back the others'.
+    masked: RefCell<Vec<i32>>,
     _blocking: Blocking,
 }
 
-impl Files {
+impl Outside {
     pub(super) fn new() -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let fifo = folder.path().join("fifo");
         mkfifoat(CWD, &fifo, Mode::RUSR | Mode::WUSR)?;
-        name_pressure_file(Resource::Memory, &fifo, "aGk=");
-        let pipes = (0..3).map(|_| pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK));
+        for resource in [Resource::Memory, Resource::Cpu, Resource::Io] {
+            name_pressure_file(resource, &fifo, "aGk=");
+        }
+        let pipes = (1..CHANNELS).map(|_| pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK));
         Ok(Self {
+            recipes: RefCell::default(),
             pipes: pipes.collect::<Result<_, _>>()?,
             fifo: rustix::fs::open(fifo, OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())?,
             folder,
@@ -46,96 +59,140 @@ impl Files {
             children: RefCell::default(),
             wakers: [Waker::new()?, Waker::new()?],
             senders: RefCell::default(),
-            _blocking: Blocking::new(&[Signal::CHLD, realtime(1), realtime(2)]),
+            neighbour: Cell::default(),
+            masked: RefCell::default(),
+            _blocking: blocking(&[Signal::CHLD, realtime(1)]),
         })
     }
-}
 
-impl Drop for Files {
-    fn drop(&mut self) {
-        for (_, pidfd) in self.children.take() {
-            _ = process::pidfd_send_signal(pidfd, process::Signal::KILL);
-        }
-        // Those that a dropped loop leaves are the program's to reap.
-        while process::waitid(WaitId::All, WaitIdOptions::EXITED).is_ok() {}
+    pub(super) fn note(&self, slot: Slot, recipe: Recipe) {
+        self.recipes.borrow_mut().insert(slot, recipe);
     }
-}
 
-impl World {
-    pub(super) fn stimulate(&self) {
-        let files = &self.files;
-        let (reader, writer) = &files.pipes[self.below(files.pipes.len())];
-        match self.below(14) {
-            0 | 1 => _ = write(writer, b"x"),
-            2 | 3 => _ = read(reader, &mut [0; 64]),
-            4 => drop(self.take_one(&files.lent)),
-            5 | 6 => _ = signals::send(self.signal(), 0),
-            7 | 8 => _ = fs::write(self.path(), "x"),
-            9 => _ = fs::remove_file(self.path()),
-            10 => _ = write(&files.fifo, b"x"),
-            11 => self.pick(&files.wakers).wake(),
-            12 => {
-                let sender = self.take_one(&files.senders);
-                let kept = sender.filter(|sender| sender.try_send(0).is_ok() && !self.one_in(3));
-                files.senders.borrow_mut().extend(kept);
+    pub(super) fn trigger(&self, slot: Slot, trigger: Trigger, dice: &Dice) {
+        let Some(&recipe) = self.recipes.borrow().get(&slot) else {
+            return;
+        };
+        match (recipe, trigger) {
+            (Recipe::Io { channel, .. }, Trigger::Fire) => _ = write(&self.pipe(channel).1, b"x"),
+            (Recipe::Io { channel, .. }, Trigger::Calm) => {
+                _ = read(&self.pipe(channel).0, &mut [0; 64]);
             }
-            _ => {
+            (Recipe::Signal { signal, .. }, _) => _ = queue(signal, 0),
+            (Recipe::Inotify { file, .. }, Trigger::Disrupt) => {
+                _ = fs::remove_file(self.path(file % (FILES - 1)));
+            }
+            (Recipe::Inotify { file, .. }, _) => _ = fs::write(self.path(file % (FILES - 1)), "x"),
+            (Recipe::Pressure { .. }, _) => _ = write(&self.fifo, b"x"),
+            (Recipe::Waker, _) => self.waker(slot).wake(),
+            (Recipe::Channel, Trigger::Disrupt) => drop(self.senders.borrow_mut().remove(&slot)),
+            (Recipe::Channel, _) => _ = self.senders.borrow().get(&slot).map(|it| it.try_send(0)),
+            (Recipe::Child { .. }, _) => {
                 use process::Signal as Kill;
-                for (_, pidfd) in files.children.borrow().iter() {
-                    _ = process::pidfd_send_signal(
-                        pidfd,
-                        self.pick(&[Kill::STOP, Kill::CONT, Kill::KILL]),
-                    );
+                for (_, pidfd) in self.children.borrow().iter() {
+                    let signal = dice.pick(&[Kill::STOP, Kill::CONT, Kill::KILL]);
+                    _ = process::pidfd_send_signal(pidfd, signal);
                 }
             }
+            (_, Trigger::Disrupt) => {
+                let mut lent = self.lent.borrow_mut();
+                if let count @ 1.. = lent.len() {
+                    lent.swap_remove(dice.below(count));
+                }
+            }
+            _ => {}
         }
     }
 
-    /// Each is blocked or does nothing by default.
-    pub(super) fn signal(&self) -> Signal {
-        self.pick(&[
-            Signal::URG,
-            Signal::WINCH,
-            Signal::CHLD,
-            realtime(1),
-            realtime(2),
-        ])
+    pub(super) fn burst(&self, burst: Burst) {
+        send_together(&burst.signals().collect::<Vec<_>>(), burst.route);
     }
 
-    /// The folder, or a file in it that may not exist.
-    pub(super) fn path(&self) -> PathBuf {
-        self.files.folder.path().join(self.pick(&[".", "a", "b"]))
+    pub(super) fn mask(&self, signal: i32, blocked: bool) {
+        self.masked.borrow_mut().push(signal);
+        if blocked {
+            Set::of([signal]).block();
+        } else {
+            Set::of([signal]).unblock();
+        }
     }
 
-    /// A new descriptor for one end of a pipe.
-    pub(super) fn descriptor(&self) -> std::io::Result<OwnedFd> {
-        let (reader, writer) = &self.files.pipes[self.below(self.files.pipes.len())];
-        self.pick(&[reader, reader, writer]).try_clone()
+    pub(super) fn start_neighbour(&self) {
+        self.join_neighbour();
+        let wakers = self.wakers.clone();
+        (self.neighbour).set(Some(thread::spawn(move || neighbour::run(&wakers))));
     }
 
-    pub(super) fn lent_descriptor(&self) -> RawFd {
-        let mut lent = self.files.lent.borrow_mut();
-        if lent.is_empty() || !self.one_in(4) {
-            lent.extend(self.descriptor());
+    pub(super) fn join_neighbour(&self) {
+        if let Some(thread) = self.neighbour.take() {
+            thread.join().expect("a panic aborts the process");
+        }
+    }
+
+    pub(super) fn waker(&self, slot: Slot) -> &Waker {
+        &self.wakers[slot % self.wakers.len()]
+    }
+
+    /// A file that may not exist, or the folder.
+    pub(super) fn path(&self, file: usize) -> PathBuf {
+        let names: [_; FILES] = ["a", "b", "."];
+        self.folder.path().join(names[file])
+    }
+
+    fn pipe(&self, channel: usize) -> &(OwnedFd, OwnedFd) {
+        &self.pipes[channel % self.pipes.len()]
+    }
+
+    /// A new descriptor for a pipe's reading end. The last channel is a writing end.
+    pub(super) fn descriptor(&self, channel: usize) -> std::io::Result<OwnedFd> {
+        let (reader, writer) = self.pipe(channel);
+        if channel < self.pipes.len() {
+            reader
+        } else {
+            writer
+        }
+        .try_clone()
+    }
+
+    /// The same, but it stays ours. Now and then it is one that was lent before.
+    pub(super) fn lend(&self, channel: usize, dice: &Dice) -> RawFd {
+        let mut lent = self.lent.borrow_mut();
+        if lent.is_empty() || !dice.one_in(4) {
+            lent.extend(self.descriptor(channel));
         }
         lent.last().map_or(-1, AsRawFd::as_raw_fd)
     }
 
     /// A child's id and a pidfd for it, which stays open. It may have ended, but has not been reaped.
-    pub(super) fn child(&self) -> Result<(u32, RawFd)> {
-        let mut children = self.files.children.borrow_mut();
-        if children.is_empty() || children.len() < MOST_CHILDREN && self.one_in(2) {
-            let child = sleeper().spawn()?;
-            let flags = self.pick(&[PidfdFlags::empty(), PidfdFlags::NONBLOCK]);
-            children.push((
-                child.id(),
-                process::pidfd_open(Pid::from_child(&child), flags)?,
-            ));
+    pub(super) fn child(&self, exits_at_once: bool, dice: &Dice) -> Result<(u32, RawFd)> {
+        let mut children = self.children.borrow_mut();
+        if children.is_empty() || children.len() < MOST_CHILDREN && dice.one_in(2) {
+            let child = if exits_at_once {
+                Command::new("true")
+            } else {
+                sleeper()
+            }
+            .spawn()?;
+            let flags = dice.pick(&[PidfdFlags::empty(), PidfdFlags::NONBLOCK]);
+            let pidfd = process::pidfd_open(Pid::from_child(&child), flags)?;
+            children.push((child.id(), pidfd));
         }
-        let (id, pidfd) = &children[self.below(children.len())];
+        let (id, pidfd) = &children[dice.below(children.len())];
         // Once it is reaped, its id may pass to a process that is not ours.
         let look = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        process::waitid(WaitId::PidFd(std::os::fd::AsFd::as_fd(pidfd)), look)?;
+        process::waitid(WaitId::PidFd(pidfd.as_fd()), look)?;
         Ok((*id, pidfd.as_raw_fd()))
+    }
+}
+
+impl Drop for Outside {
+    fn drop(&mut self) {
+        self.join_neighbour();
+        for (_, pidfd) in self.children.take() {
+            _ = process::pidfd_send_signal(pidfd, process::Signal::KILL);
+        }
+        // Those that a dropped loop leaves are the program's to reap.
+        while process::waitid(WaitId::All, WaitIdOptions::EXITED).is_ok() {}
+        Set::of(self.masked.take()).unblock();
     }
 }

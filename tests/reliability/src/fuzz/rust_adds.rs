@@ -1,51 +1,104 @@
-//! Adding random sources through the Rust API.
+//! Adding a random program's sources through the Rust API.
 
+use std::fs::File;
+use std::os::fd::BorrowedFd;
 use std::process::Command;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use sdevent::kind::Kind;
 use sdevent::{
     Accuracy, Builder, ChildEvents, ClockId, Delivery, Enabled, Events, InotifyMask, OnError,
-    Received, Resource, Source, Timestamp,
+    Received, Resource, Signal, Source, Timestamp,
 };
+use sdevent_test_support::random::{self, Blueprint, Change, Mode, Recipe, Slot, When, Window};
 
 use super::callbacks::Actor;
 use super::world::World;
 
+pub(super) fn duration(micros: u64) -> Duration {
+    match micros {
+        u64::MAX => Duration::MAX,
+        _ => Duration::from_micros(micros),
+    }
+}
+
+pub(super) fn within(micros: u64) -> Accuracy {
+    Accuracy::within(duration(micros))
+}
+
+pub(super) fn enabled(mode: Mode) -> Enabled {
+    match mode {
+        Mode::Off => Enabled::Off,
+        Mode::On => Enabled::On,
+        Mode::Oneshot => Enabled::Oneshot,
+    }
+}
+
+fn clock_id(clock: i32) -> Result<ClockId> {
+    let index = random::clock_index(clock).context("Rust cannot name this clock")?;
+    Ok(ClockId::ALL[index])
+}
+
 impl World {
-    pub(super) fn add_in_rust(self: &Rc<Self>) -> Result<()> {
-        let (ev, actor) = (&self.ev, Actor::new(self));
-        macro_rules! attach {
+    pub(super) fn add_in_rust(self: &Rc<Self>, slot: Slot, blueprint: Blueprint) -> Result<()> {
+        let source = self.make_in_rust(slot, blueprint)?;
+        self.handles.borrow_mut().push((slot, source.handle()));
+        if self.dice().one_in(self.floating_odds) {
+            source.float();
+        } else {
+            self.sources.borrow_mut().push((slot, source));
+        }
+        Ok(())
+    }
+
+    fn make_in_rust(self: &Rc<Self>, slot: Slot, blueprint: Blueprint) -> Result<Source> {
+        let (ev, outside, dice) = (&self.ev, &self.outside, self.dice());
+        let actor = Actor::new(self, slot);
+        macro_rules! set_up {
             ($builder:expr) => {
-                self.dress($builder)
-                    .attach(move |(), cx, _| actor.handle(cx))?
-                    .erase()
+                self.set_up($builder.priority(blueprint.priority), slot)
             };
         }
-        let clock = self.pick(&[
-            ClockId::Monotonic,
-            ClockId::Monotonic,
-            ClockId::Realtime,
-            ClockId::Boottime,
-        ]);
-        let source: Source = match self.below(22) {
-            0 => attach!(ev.io(self.descriptor()?, self.events())),
-            1 => {
+        macro_rules! attach {
+            ($builder:expr) => {
+                (set_up!($builder).attach(move |(), cx, _| actor.handle(cx))?).erase()
+            };
+        }
+        Ok(match blueprint.recipe {
+            Recipe::Io {
+                channel,
+                events,
+                owned,
+                drains,
+            } => {
+                let events = Events::from_bits_retain(events);
+                if !owned {
+                    return Ok(attach!(ev.raw_io(outside.lend(channel, dice), events)));
+                }
                 let world = Rc::clone(self);
-                let builder = self.dress(ev.io(self.descriptor()?, self.events()));
-                let swapper = builder.attach(move |(), cx, (fd, _)| {
-                    *fd = world.descriptor()?;
+                let source = set_up!(ev.io(outside.descriptor(channel)?, events));
+                let source = source.attach(move |(), cx, (fd, _)| {
+                    if !drains {
+                        *fd = world.outside.descriptor(slot % random::CHANNELS)?;
+                    }
                     actor.handle(cx)
                 });
-                swapper?.erase()
+                source?.erase()
             }
-            2 | 3 => attach!(ev.raw_io(self.lent_descriptor(), self.events())),
-            4..7 => {
-                let time = ev.now_on(clock).as_micros().saturating_add(self.micros());
-                let timer =
-                    self.dress(ev.at_on(clock, Timestamp::from_micros(time), self.accuracy()));
+            Recipe::Time {
+                clock,
+                when,
+                accuracy,
+            } => {
+                let clock = clock_id(clock)?;
+                let time = Timestamp::from_micros(match when {
+                    When::Absolute(micros) => micros,
+                    When::Relative(micros) => ev.now_on(clock).as_micros().saturating_add(micros),
+                    _ => unreachable!("{when:?} is not in the profile"),
+                });
+                let timer = set_up!(ev.at_on(clock, time, within(accuracy)));
                 let timer = timer.attach(move |(), cx, time| {
                     let steady = clock != ClockId::Realtime;
                     assert!(!steady || cx.now_on(clock) >= time, "a timer fired early");
@@ -53,137 +106,130 @@ impl World {
                 });
                 timer?.erase()
             }
-            7 => attach!(ev.every(self.duration(), self.accuracy()).clock(clock)),
-            8 => attach!(ev.every(self.duration(), self.accuracy()).fixed_delay()),
-            9 | 10 => {
-                let delivery =
-                    self.pick(&[Delivery::Auto, Delivery::Block, Delivery::AlreadyBlocked]);
-                attach!(ev.signal(self.signal()).delivery(delivery))
+            Recipe::Periodic {
+                clock,
+                period,
+                accuracy,
+                fixed_delay,
+            } => {
+                let timer = ev
+                    .every(duration(period), within(accuracy))
+                    .clock(clock_id(clock)?);
+                attach!(if fixed_delay {
+                    timer.fixed_delay()
+                } else {
+                    timer
+                })
             }
-            11 if self.one_in(12) => attach!(
-                ev.spawn(&mut Command::new("true"))
-                    .kill_on_drop(self.one_in(2))
-            ),
-            11 if self.one_in(2) => {
-                let child = ev.child(self.child()?.0).events(self.child_events());
-                attach!(child.kill_on_drop(self.one_in(3)))
+            Recipe::Signal { signal, procmask } => {
+                let delivery = match procmask {
+                    true => dice.pick(&[Delivery::Auto, Delivery::Block, Delivery::AlreadyBlocked]),
+                    false => Delivery::Auto,
+                };
+                let signal = Signal::from_raw(signal).context("no such signal")?;
+                attach!(ev.signal(signal).delivery(delivery))
             }
-            12 | 13 => attach!(ev.inotify(self.path(), self.inotify_mask())),
-            14 => attach!(ev.pressure(Resource::Memory)),
-            15 => attach!(ev.post()),
-            16 => attach!(ev.on_exit()),
-            17 if self.one_in(2) => attach!(ev.clock_change()),
-            17 => attach!(ev.woken_by(&self.pick(&self.files.wakers))),
-            18 => {
+            Recipe::Child {
+                options,
+                by_pidfd,
+                exits_at_once,
+            } => {
+                // Starting a process is slow.
+                if exits_at_once && dice.one_in(3) {
+                    let mut command = Command::new("true");
+                    return Ok(attach!(ev.spawn(&mut command).kill_on_drop(dice.one_in(2))));
+                }
+                let child = match outside.child(exits_at_once, dice)? {
+                    (_, pidfd) if by_pidfd => {
+                        // SAFETY: it stays open to the end of the program.
+                        let pidfd = unsafe { BorrowedFd::borrow_raw(pidfd) };
+                        ev.child_by_pidfd(pidfd.try_clone_to_owned()?)
+                    }
+                    (pid, _) => ev.child(pid),
+                };
+                let child = child.events(ChildEvents::from_bits_retain(options));
+                attach!(child.kill_on_drop(dice.one_in(3)))
+            }
+            Recipe::Inotify { file, mask, by_fd } => {
+                let (path, mask) = (outside.path(file), InotifyMask::from_bits_retain(mask));
+                if by_fd {
+                    attach!(ev.inotify_fd(File::open(path)?, mask))
+                } else {
+                    attach!(ev.inotify(path, mask))
+                }
+            }
+            Recipe::Pressure { resource, .. } => attach!(ev.pressure(match resource {
+                random::Resource::Memory => Resource::Memory,
+                random::Resource::Cpu => Resource::Cpu,
+                random::Resource::Io => Resource::Io,
+            })),
+            Recipe::Post => attach!(ev.post()),
+            Recipe::Exit => attach!(ev.on_exit()),
+            Recipe::ClockChange => attach!(ev.clock_change()),
+            Recipe::Waker => attach!(ev.woken_by(outside.waker(slot))),
+            Recipe::Channel => {
                 let (sender, receiver) = sdevent::bounded_channel(2)?;
-                self.files.senders.borrow_mut().push(sender);
-                let channel = self
-                    .dress(ev.channel(receiver))
-                    .attach(move |(), cx, received| {
-                        if let Received::Messages(mut messages) = received {
-                            messages.next();
-                        }
-                        actor.handle(cx)
-                    });
+                outside.senders.borrow_mut().insert(slot, sender);
+                let channel = set_up!(ev.channel(receiver)).attach(move |(), cx, received| {
+                    if let Received::Messages(mut messages) = received {
+                        messages.next();
+                    }
+                    actor.handle(cx)
+                });
                 channel?.erase()
             }
-            19 => self
-                .dress(ev.defer())
-                .once(move |(), _, ()| {
+            Recipe::Defer if dice.one_in(3) => {
+                let once = set_up!(ev.defer()).once(move |(), _, ()| {
                     actor.report();
                     Ok(())
-                })?
-                .into_source()
-                .erase(),
-            _ => attach!(ev.defer()),
-        };
-        self.handles.borrow_mut().push(source.handle());
-        if self.one_in(self.floating_odds) {
-            source.float();
-        } else {
-            self.sources.borrow_mut().push(source);
-        }
-        Ok(())
+                });
+                once?.into_source().erase()
+            }
+            Recipe::Defer => attach!(ev.defer()),
+        })
     }
 
-    fn dress<'a, K: Kind>(self: &Rc<Self>, mut builder: Builder<'a, (), K>) -> Builder<'a, (), K> {
-        builder = builder.priority(self.priority());
-        for _ in 0..self.below(3) {
-            let actor = || Actor::new(self);
-            builder = match self.below(6) {
-                0 | 1 => builder.enabled(self.enabled()),
-                2 => builder.on_error(self.on_error()),
-                3 => {
-                    let actor = actor();
-                    builder.prepare(move |(), cx| actor.prepare(cx))
+    fn set_up<'a, K: Kind>(
+        self: &Rc<Self>,
+        mut builder: Builder<'a, (), K>,
+        slot: Slot,
+    ) -> Builder<'a, (), K> {
+        let callback = || {
+            let actor = Actor::new(self, slot);
+            move |(): &mut (), cx: &sdevent::Context<(), K>| actor.prepare(cx)
+        };
+        for setting in self.program.first_settings() {
+            builder = match setting {
+                Change::Enabled(mode) => builder.enabled(enabled(mode)),
+                Change::Prepare(_) => builder.prepare(callback()),
+                Change::Ratelimit {
+                    window: Window::Micros(interval),
+                    burst,
+                    notify,
+                } => {
+                    let limited = builder.ratelimit(duration(interval), burst);
+                    if notify {
+                        limited.on_ratelimit_expiry(callback())
+                    } else {
+                        limited
+                    }
                 }
-                4 => builder.description("random"),
-                _ => {
-                    let actor = actor();
-                    builder
-                        .ratelimit(self.duration(), 1)
-                        .on_ratelimit_expiry(move |(), cx| actor.prepare(cx))
-                }
+                _ => unreachable!("no source starts with {setting:?}"),
             };
         }
-        builder
-    }
-
-    pub(super) fn duration(&self) -> Duration {
-        if self.one_in(20) {
-            Duration::MAX
-        } else {
-            Duration::from_micros(self.micros())
+        match self.dice().below(6) {
+            0 => builder.on_error(self.on_error()),
+            1 => builder.description("random"),
+            _ => builder,
         }
-    }
-
-    pub(super) fn accuracy(&self) -> Accuracy {
-        Accuracy::within(self.duration())
-    }
-
-    pub(super) fn enabled(&self) -> Enabled {
-        self.pick(&[Enabled::Off, Enabled::On, Enabled::Oneshot])
     }
 
     pub(super) fn on_error(&self) -> OnError {
         if self.may_end() {
             OnError::Exit
         } else {
-            self.pick(&[OnError::Disable, OnError::Continue, OnError::Remove])
+            self.dice()
+                .pick(&[OnError::Disable, OnError::Continue, OnError::Remove])
         }
-    }
-
-    pub(super) fn events(&self) -> Events {
-        self.pick(&[
-            Events::IN,
-            Events::IN,
-            Events::IN | Events::EDGE,
-            Events::OUT | Events::EDGE,
-            Events::OUT,
-            Events::empty(),
-        ])
-    }
-
-    pub(super) fn child_events(&self) -> ChildEvents {
-        let exited = ChildEvents::EXITED;
-        self.pick(&[
-            exited,
-            ChildEvents::STOPPED,
-            ChildEvents::all(),
-            ChildEvents::all() - ChildEvents::NO_REAP,
-        ])
-    }
-
-    pub(super) fn inotify_mask(&self) -> InotifyMask {
-        let flag = self.pick(&[
-            InotifyMask::empty(),
-            InotifyMask::ONESHOT,
-            InotifyMask::EXCL_UNLINK,
-        ]);
-        flag | self.pick(&[
-            InotifyMask::ALL_EVENTS,
-            InotifyMask::MODIFY,
-            InotifyMask::empty(),
-        ])
     }
 }

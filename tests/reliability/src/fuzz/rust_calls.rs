@@ -1,141 +1,164 @@
-//! Changing sources and running the loop at random, through the Rust API. Errors are expected.
+//! A random program's other steps, through the Rust API.
 
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use sdevent::kind::{Any, Child, Inotify, Io, Periodic, Pressure, RawIo, Timer};
-use sdevent::{AnyClock, Handle, RateLimit, Signal, SourceKind, Stall, Timestamp};
+use sdevent::{AnyClock, Events, Handle, RateLimit, Signal, SourceKind, Stall, State, Timestamp};
+use sdevent_test_support::random::{Change, Control, Slot, When, Window};
 
 use super::callbacks::Actor;
+use super::rust_adds::{duration, enabled, within};
 use super::world::{Mode, World};
 
 const AT_ONCE: Option<Duration> = Some(Duration::ZERO);
 
 impl World {
-    /// Often the source that was last added or run. It may be gone, or one that C added.
-    fn any_source(&self) -> Result<Option<Handle>> {
-        let handles = self.handles.borrow();
-        Ok(match self.below(8) {
-            0..3 => handles.last().cloned(),
-            3 => handles.get(self.below(handles.len() + 1)).cloned(),
-            _ => {
-                let sources = self.ev.snapshot()?.sources;
-                sources
-                    .get(self.below(sources.len() + 1))
-                    .map(|it| self.ev.source_by_id::<Any>(it.name.id))
-            }
-        })
-    }
-
-    pub(super) fn change_in_rust(self: &Rc<Self>) -> Result<()> {
-        let Some(source) = self.any_source()? else {
-            return Ok(());
+    /// Mostly the slot's source that was last added or run. It may be gone, or one that C added.
+    fn rust_source(&self, slot: Slot) -> Result<Handle> {
+        let (handles, dice) = (self.handles.borrow(), self.dice());
+        let mut own = handles.iter().rev().filter(|it| it.0 == slot);
+        let chosen = match dice.below(8) {
+            0 => handles.get(dice.below(handles.len().max(1))),
+            1 => own.next(),
+            2 => None,
+            _ => own.find(|it| it.1.exists()),
         };
-        match self.below(18) {
-            0..4 => source.set_enabled(self.enabled())?,
-            4 | 5 => source.set_priority(self.priority())?,
-            6 => source.remove(),
-            7 | 8 => drop(self.take_one(&self.sources)),
-            9 => source.set_ratelimit(Some(RateLimit {
-                interval: self.duration(),
-                burst: self.below(3) as u32,
-            }))?,
-            10 => _ = source.leave_ratelimit()?,
-            11 => {
-                let actor = Actor::new(self);
-                match self.below(5) {
-                    0 => self
-                        .ev
-                        .set_prepare(&source, move |(), cx| actor.prepare(cx))?,
-                    1 => self
-                        .ev
-                        .set_ratelimit_expiry(&source, move |(), cx| actor.prepare(cx))?,
-                    2 => source.clear_prepare()?,
-                    3 => source.clear_ratelimit_expiry()?,
-                    _ => source.set_on_error(self.on_error())?,
-                }
+        if let Some((_, handle)) = chosen {
+            return Ok(handle.clone());
+        }
+        let sources = self.ev.snapshot()?.sources;
+        let any = sources.get(dice.below(sources.len().max(1)));
+        Ok(self
+            .ev
+            .source_by_id::<Any>(any.context("there is no source")?.name.id))
+    }
+
+    pub(super) fn change_in_rust(self: &Rc<Self>, slot: Slot, change: Change) -> Result<()> {
+        let (ev, source) = (&self.ev, self.rust_source(slot)?);
+        let take = || self.take_one(&self.sources, Some(slot));
+        match change {
+            Change::Enabled(mode) => source.set_enabled(enabled(mode))?,
+            Change::Priority(priority) => source.set_priority(priority)?,
+            Change::Ref => self.sources.borrow_mut().push((slot, source.into_source())),
+            Change::Unref => drop(take()),
+            Change::DisableUnref => source.remove(),
+            Change::Floating(_) => drop(take().map(|source| source.float())),
+            Change::Prepare(true) => {
+                let actor = Actor::new(self, slot);
+                ev.set_prepare(&source, move |(), cx| actor.prepare(cx))?;
             }
-            _ => self.change_its_kinds_setting(&source)?,
+            Change::Prepare(false) => source.clear_prepare()?,
+            Change::ExitOnFailure(_) => source.set_on_error(self.on_error())?,
+            Change::Ratelimit {
+                window: Window::Micros(interval),
+                burst,
+                notify,
+            } => {
+                if notify {
+                    let actor = Actor::new(self, slot);
+                    ev.set_ratelimit_expiry(&source, move |(), cx| actor.prepare(cx))?;
+                } else {
+                    source.clear_ratelimit_expiry()?;
+                }
+                let interval = duration(interval);
+                source.set_ratelimit(Some(RateLimit { interval, burst }))?;
+            }
+            Change::LeaveRatelimit => _ = source.leave_ratelimit()?,
+            Change::Describe => source.set_description("changed")?,
+            _ => self.change_a_kinds_setting(slot, &source, change)?,
         }
         Ok(())
     }
 
-    fn change_its_kinds_setting(self: &Rc<Self>, source: &Handle) -> Result<()> {
-        let (ev, id) = (&self.ev, source.id());
-        let wrong = self.pick(&[SourceKind::Io, SourceKind::Timer, SourceKind::Child]);
-        match if self.one_in(8) {
-            wrong
-        } else {
-            source.kind()?
-        } {
-            SourceKind::Io => {
-                let io = ev.source_by_id::<Io<OwnedFd>>(id);
-                match self.below(4) {
-                    0 => io.set_events(self.events())?,
-                    1 => io.with(|fd| self.descriptor().map(|new| *fd = new))??,
-                    2 => io.with(|_| self.run_as_callback())?,
-                    _ => drop(io.into_source().into_inner()?),
-                }
+    /// The source may be of another kind.
+    fn change_a_kinds_setting(
+        self: &Rc<Self>,
+        slot: Slot,
+        source: &Handle,
+        change: Change,
+    ) -> Result<()> {
+        let (ev, id, kind) = (&self.ev, source.id(), source.kind());
+        let (is_raw, is_periodic) = (
+            kind == Ok(SourceKind::RawIo),
+            kind == Ok(SourceKind::Periodic),
+        );
+        let io = || ev.source_by_id::<Io<OwnedFd>>(id);
+        let raw = || ev.source_by_id::<RawIo>(id);
+        let timer = || ev.source_by_id::<Timer<AnyClock>>(id);
+        let child = || ev.source_by_id::<Child>(id);
+        match change {
+            Change::IoEvents(bits) if is_raw => raw().set_events(Events::from_bits_retain(bits))?,
+            Change::IoEvents(bits) => io().set_events(Events::from_bits_retain(bits))?,
+            Change::IoChannel(channel) if is_raw => {
+                raw().set_fd(self.outside.lend(channel, self.dice()))?;
             }
-            SourceKind::RawIo if self.one_in(2) => {
-                ev.source_by_id::<RawIo>(id).set_events(self.events())?
+            Change::IoChannel(channel) => {
+                io().with(|fd| self.outside.descriptor(channel).map(|new| *fd = new))??;
             }
-            SourceKind::RawIo => ev
-                .source_by_id::<RawIo>(id)
-                .set_fd(self.lent_descriptor())?,
-            SourceKind::Timer => {
-                let timer = ev.source_by_id::<Timer<AnyClock>>(id);
-                match self.below(3) {
-                    0 => timer.restart(self.duration())?,
-                    1 => timer.set_accuracy(self.accuracy())?,
-                    _ => timer.set_time(Timestamp::from_micros(self.micros()))?,
-                }
+            Change::Borrow => io().with(|_| self.run_as_callback(Some(slot)))?,
+            Change::TakeBack => drop(io().into_source().into_inner()?),
+            Change::Time(When::Absolute(micros) | When::Relative(micros)) if is_periodic => {
+                ev.source_by_id::<Periodic>(id).restart(duration(micros))?;
             }
-            SourceKind::Periodic => ev.source_by_id::<Periodic>(id).restart(self.duration())?,
-            SourceKind::Child => ev
-                .source_by_id::<Child>(id)
-                .kill(self.pick(&[Signal::CONT, Signal::KILL]))?,
-            SourceKind::Inotify => drop(ev.source_by_id::<Inotify>(id).path()?),
-            SourceKind::Pressure => _ = ev.source_by_id::<Pressure>(id).set_stall(Stall::Full)?,
-            _ => source.set_description("changed")?,
+            Change::Time(When::Absolute(micros)) => {
+                timer().set_time(Timestamp::from_micros(micros))?
+            }
+            Change::Time(When::Relative(micros)) => timer().restart(duration(micros))?,
+            Change::Accuracy(micros) => timer().set_accuracy(within(micros))?,
+            Change::OwnProcess(own) => child().set_kill_on_drop(own)?,
+            // A spawned child that stayed stopped would keep the program from ending.
+            Change::SignalChild(libc::SIGKILL) => child().kill(Signal::KILL)?,
+            Change::SignalChild(_) => child().kill(Signal::CONT)?,
+            Change::Stall => _ = ev.source_by_id::<Pressure>(id).set_stall(Stall::Full)?,
+            Change::Inspect => drop(ev.source_by_id::<Inotify>(id).path()?),
+            _ => unreachable!("{change:?} is not in the profile"),
         }
         Ok(())
     }
 
-    pub(super) fn drive_in_rust(self: &Rc<Self>) -> Result<()> {
+    /// Runs the next phase, or with `whole` a few iterations unless one is under way.
+    pub(super) fn drive_in_rust(&self, whole: bool) -> Result<()> {
         let ev = &self.ev;
-        match self.below(24) {
-            0 | 1 => _ = ev.prepare(&mut ())?,
-            2 => ev.elapse(Duration::from_micros(self.micros() % (1 << 41)))?,
-            3 => ev.elapse(Duration::from_millis(1))?,
-            4 if self.one_in(2) => _ = ev.suspend(Duration::from_secs(100))?,
-            4 => ev.set_wall_clock(Timestamp::from_micros(self.micros()))?,
-            5 => self.change_the_loop()?,
-            _ => match ev.state() {
-                sdevent::State::Armed => _ = ev.wait(&mut (), AT_ONCE)?,
-                sdevent::State::Pending => _ = ev.dispatch(&mut ())?,
-                _ => {
-                    (0..=self.below(3)).try_for_each(|_| ev.run_once(&mut (), AT_ONCE).map(drop))?
+        match ev.state() {
+            State::Armed => _ = ev.wait(&mut (), AT_ONCE)?,
+            State::Pending => _ = ev.dispatch(&mut ())?,
+            _ if whole => {
+                for _ in 0..=self.dice().below(3) {
+                    ev.run_once(&mut (), AT_ONCE)?;
                 }
-            },
+            }
+            _ => _ = ev.prepare(&mut ())?,
         }
         Ok(())
     }
 
-    fn change_the_loop(self: &Rc<Self>) -> Result<()> {
-        let (ev, actor) = (&self.ev, Actor::new(self));
-        match self.below(8) {
-            0 => _ = ev.fd()?,
-            1 => ev.set_error_hook(move |_| actor.report()),
-            2 => ev.on_slow_handler(Duration::ZERO, move |_| actor.report()),
-            3 => ev.set_statistics(self.one_in(2)),
-            4 if self.mode == Mode::Rust => _ = ev.set_signal_exit(self.one_in(2))?,
+    pub(super) fn control_in_rust(self: &Rc<Self>, control: Control) -> Result<()> {
+        let (ev, actor) = (&self.ev, Actor::new(self, 0));
+        match control {
+            Control::WrongPhases => {
+                match self.dice().below(3) {
+                    0 => ev.prepare(&mut ())?,
+                    1 => ev.wait(&mut (), AT_ONCE)?,
+                    _ => ev.dispatch(&mut ())?,
+                };
+            }
+            Control::Pass(micros) => ev.elapse(Duration::from_micros(micros % (1 << 41)))?,
+            Control::Suspend => _ = ev.suspend(Duration::from_secs(100))?,
+            Control::SetWallClock(micros) => ev.set_wall_clock(Timestamp::from_micros(micros))?,
+            Control::GetFd => _ = ev.fd()?,
+            Control::ErrorHook => ev.set_error_hook(move |_| actor.report()),
+            Control::SlowHook => ev.on_slow_handler(Duration::ZERO, move |_| actor.report()),
+            Control::Statistics(on) => ev.set_statistics(on),
+            Control::SignalExit(on) if self.mode == Mode::Rust => _ = ev.set_signal_exit(on)?,
             _ if !self.may_end() => {}
-            5 => ev.set_exit_on_idle(true),
-            6 => ev.exit(0)?,
-            _ => drop(self.owner.take()),
+            Control::ExitOnIdle(on) => ev.set_exit_on_idle(on),
+            Control::Exit(code) => ev.exit(code)?,
+            Control::DropLoop => drop(self.owner.take()),
+            // The rest are C's.
+            _ => {}
         }
         Ok(())
     }

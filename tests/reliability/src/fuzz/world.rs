@@ -1,17 +1,17 @@
 //! What one random program holds, and its life from first call to last.
 
 use std::cell::{Cell, RefCell};
-use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process::ExitStatus;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use rustix::process::{Pid, WaitOptions, waitpid};
 use sdevent::{EventLoop, Handle, LoopHandle, Source};
+use sdevent_test_support::process;
+use sdevent_test_support::random::{Action, Control, Dice, Generator, Kind, Slot, Step};
 
-use super::c_calls::CSide;
-use super::outside::Files;
+use super::c_side::CSide;
+use super::outside::Outside;
+use super::profile;
 use crate::check_invariants;
 
 const STEPS: u32 = 400;
@@ -37,21 +37,25 @@ impl Mode {
     ];
 }
 
+/// What the program has for each slot, the newest last. A slot's older sources live on.
+pub(super) type BySlot<T> = RefCell<Vec<(Slot, T)>>;
+
 pub(super) struct World {
-    rng: RefCell<fastrand::Rng>,
+    pub(super) program: Generator,
     pub(super) mode: Mode,
     /// One in so many sources floats. If all do, little keeps a C loop alive.
     pub(super) floating_odds: usize,
     pub(super) ev: LoopHandle,
     pub(super) owner: Cell<Option<EventLoop>>,
-    pub(super) sources: RefCell<Vec<Source>>,
+    pub(super) sources: BySlot<Source>,
     /// Those of removed sources stay.
-    pub(super) handles: RefCell<Vec<Handle>>,
+    pub(super) handles: BySlot<Handle>,
     pub(super) c: CSide,
-    pub(super) files: Files,
+    pub(super) outside: Outside,
     steps_left: Cell<u32>,
     /// How deep steps are nested in callbacks.
     depth: Cell<u32>,
+    wants_fork: Cell<bool>,
     pub(super) in_handler: Cell<bool>,
     pub(super) callbacks_run: Cell<u32>,
 }
@@ -63,33 +67,38 @@ fn ignore_panic(action: impl FnOnce()) {
 
 impl World {
     /// Returns how many steps and callbacks ran.
-    pub(super) fn run(seed: u64, mode: Mode, files: Files) -> Result<(u32, u32)> {
-        let mut rng = fastrand::Rng::with_seed(seed);
+    pub(super) fn run(seed: u64, mode: Mode) -> Result<(u32, u32)> {
+        let program = match mode {
+            Mode::C => Generator::new(&profile::WITHOUT_RUST, seed),
+            _ => Generator::new(&profile::WITH_RUST, seed),
+        };
+        let outside = Outside::new()?;
         let owner = match mode {
             Mode::C | Mode::LentToRust => None,
-            _ if rng.u8(..4) == 0 => Some(EventLoop::new()?),
+            _ if program.dice.one_in(4) => Some(EventLoop::new()?),
             _ => Some(EventLoop::simulated()?),
         };
-        let (c, ev) = CSide::new(owner.as_ref(), rng.bool())?;
+        let (c, ev) = CSide::new(owner.as_ref(), program.dice.one_in(2))?;
         ev.set_error_hook(|_| {});
         let world = Rc::new(Self {
-            floating_odds: rng.choice([1, 5, 5]).unwrap_or(1),
-            rng: RefCell::new(rng),
+            floating_odds: program.dice.pick(&[1, 5, 5]),
+            program,
             mode,
             ev,
             owner: Cell::new(owner),
             sources: RefCell::default(),
             handles: RefCell::default(),
             c,
-            files,
+            outside,
             steps_left: Cell::new(STEPS),
             depth: Cell::new(0),
+            wants_fork: Cell::new(false),
             in_handler: Cell::new(false),
             callbacks_run: Cell::new(0),
         });
         while world.steps_left.get() > 0 {
-            world.step();
-            if world.one_in(4000) {
+            world.step(None);
+            if world.wants_fork.take() {
                 world.finish_in_a_fork()?;
             }
         }
@@ -100,37 +109,62 @@ impl World {
         Ok((STEPS, world.callbacks_run.get()))
     }
 
-    /// Makes one random call, unless the program is over.
-    pub(super) fn step(self: &Rc<Self>) {
+    /// Makes one random call, unless the program is over. A callback gives its `own` slot.
+    pub(super) fn step(self: &Rc<Self>, own: Option<Slot>) {
         if self.steps_left.get() == 0 || self.depth.get() > 3 {
             return;
         }
         self.steps_left.update(|left| left - 1);
         self.depth.update(|depth| depth + 1);
-        let in_c = self.mode == Mode::C || self.mode != Mode::Rust && self.one_in(2);
-        let step = || match self.below(10) {
-            0..2 => self.stimulate(),
-            2..4 if in_c => self.add_in_c(),
-            4..7 if in_c => self.change_in_c(),
-            _ if in_c => self.drive_in_c(),
-            2..4 => _ = self.add_in_rust(),
-            4..7 => _ = self.change_in_rust(),
-            _ => _ = self.drive_in_rust(),
-        };
-        ignore_panic(step);
+        ignore_panic(|| _ = self.carry_out(self.program.step(own)));
         self.depth.update(|depth| depth - 1);
         check_invariants(&self.ev);
     }
 
+    /// Errors are expected.
+    fn carry_out(self: &Rc<Self>, step: Step) -> Result<()> {
+        let in_c = self.mode == Mode::C || self.mode != Mode::Rust && self.dice().one_in(2);
+        let Step::Act(action) = step else {
+            let whole = matches!(step, Step::Run);
+            return if in_c {
+                self.drive_in_c(whole)
+            } else {
+                self.drive_in_rust(whole)
+            };
+        };
+        match action {
+            Action::Add(slot, blueprint) => {
+                self.outside.note(slot, blueprint.recipe);
+                if in_c && Kind::IN_C.contains(&blueprint.recipe.kind()) {
+                    self.add_in_c(slot, blueprint)?;
+                } else {
+                    self.add_in_rust(slot, blueprint)?;
+                }
+            }
+            Action::Change(slot, change) if in_c => self.change_in_c(slot, change)?,
+            Action::Change(slot, change) => self.change_in_rust(slot, change)?,
+            Action::Trigger(slot, trigger) => self.outside.trigger(slot, trigger, self.dice()),
+            Action::Control(Control::Burst(burst)) => self.outside.burst(burst),
+            Action::Control(Control::Mask { signal, blocked }) => {
+                self.outside.mask(signal, blocked)
+            }
+            Action::Control(Control::Neighbour) => self.outside.start_neighbour(),
+            Action::Control(Control::Fork) => self.wants_fork.set(true),
+            Action::Control(control) if in_c => self.control_in_c(control),
+            Action::Control(control) => self.control_in_rust(control)?,
+        }
+        Ok(())
+    }
+
     /// Whether a call that ends the loop would still leave most of the program to test a live one.
     pub(super) fn may_end(&self) -> bool {
-        self.steps_left.get() < STEPS / 3 && self.one_in(4)
+        self.steps_left.get() < STEPS / 3 && self.dice().one_in(4)
     }
 
     /// Lets go of everything, in a random order.
     fn finish(&self) {
         self.steps_left.set(0);
-        let first = self.below(3);
+        let first = self.dice().below(3);
         for turn in first..first + 3 {
             ignore_panic(|| match turn % 3 {
                 0 => drop(self.sources.take()),
@@ -145,57 +179,29 @@ impl World {
 
     /// The parent goes on as if nothing had happened.
     fn finish_in_a_fork(&self) -> Result<()> {
+        self.outside.join_neighbour();
         // SAFETY: there is no other thread.
-        let Some(child) = Pid::from_raw(unsafe { libc::fork() }) else {
+        let Some(child) = (unsafe { process::fork() })? else {
             self.finish();
-            // SAFETY: it has no preconditions.
-            unsafe { libc::_exit(0) }
+            process::exit(0)
         };
-        let status = waitpid(Some(child), WaitOptions::empty())?.map(|(_, status)| status.as_raw());
+        let status = process::wait(child);
         ensure!(
-            status == Some(0),
-            "a forked child: {:?}",
-            status.map(ExitStatus::from_raw)
+            status.exit_status() == Some(0),
+            "a forked child: {status:?}"
         );
         Ok(())
     }
 
-    pub(super) fn below(&self, bound: usize) -> usize {
-        self.rng.borrow_mut().usize(..bound)
+    pub(super) fn dice(&self) -> &Dice {
+        &self.program.dice
     }
 
-    pub(super) fn one_in(&self, odds: usize) -> bool {
-        self.below(odds) == 0
-    }
-
-    pub(super) fn pick<T: Clone>(&self, choices: &[T]) -> T {
-        choices[self.below(choices.len())].clone()
-    }
-
-    /// Removes a random item. Dropping it is for after the borrow.
-    pub(super) fn take_one<T>(&self, items: &RefCell<Vec<T>>) -> Option<T> {
+    /// Removes one of the slot's items, if it has any, or else any item. Dropping it is for after the borrow.
+    pub(super) fn take_one<T>(&self, items: &BySlot<T>, slot: Option<Slot>) -> Option<T> {
         let mut items = items.borrow_mut();
-        let count = items.len();
-        (count > 0).then(|| items.swap_remove(self.below(count)))
-    }
-
-    /// Mostly equal, so that batches form.
-    pub(super) fn priority(&self) -> i64 {
-        self.pick(&[0, 0, 0, 0, 0, 1, 1, -1, -100, i64::MIN, i64::MAX])
-    }
-
-    pub(super) fn micros(&self) -> u64 {
-        self.pick(&[
-            0,
-            0,
-            1,
-            50,
-            1000,
-            300_000,
-            61_000_000,
-            1 << 40,
-            u64::MAX - 1,
-            u64::MAX,
-        ])
+        let any = (!items.is_empty()).then(|| self.dice().below(items.len()))?;
+        let index = items.iter().rposition(|item| Some(item.0) == slot);
+        Some(items.remove(index.unwrap_or(any)).1)
     }
 }

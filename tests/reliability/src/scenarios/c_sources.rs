@@ -10,16 +10,16 @@ use anyhow::{Result, ensure};
 use rustix::process::WaitIdOptions;
 use sdevent::{Error, Signal};
 use sdevent_capi::SharedLoop;
+use sdevent_test_support::c_api::{SIGNAL_PROCMASK, Source, Userdata};
 
 use super::children::await_change;
-use crate::c_api::*;
+use crate::c_library::{C, pointer_to};
 use crate::rig::{Rig, hear};
 use crate::signals;
 
 extern "C" fn on_io(source: Source, _: c_int, _: u32, _: Userdata) -> c_int {
     _ = hear("io");
-    // SAFETY: a handler's source is live.
-    unsafe { sd_event_source_set_enabled(source, 0) }
+    (C.source.set_enabled)(source, 0)
 }
 
 extern "C" fn on_record<T>(_: Source, _: &T, _: Userdata) -> c_int {
@@ -34,7 +34,7 @@ extern "C" fn on_record<T>(_: Source, _: &T, _: Userdata) -> c_int {
 
 pub(super) fn every_owner(rig: &Rig) -> Result<()> {
     let shared = SharedLoop::new(&rig.ev);
-    let (e, none) = (shared.as_ptr().cast(), null_mut());
+    let e = pointer_to(&shared);
     let call = |call: &mut dyn FnMut() -> c_int| {
         rig.retry(|| match call() {
             0.. => Ok(()),
@@ -48,63 +48,46 @@ pub(super) fn every_owner(rig: &Rig) -> Result<()> {
     let path = CString::new(folder.path().as_os_str().as_bytes())?;
     let (reader, mut writer) = pipe()?;
     let pid = std::process::Command::new("true").spawn()?.id();
-    let (mut io, mut child) = (null_mut(), null_mut());
-    // SAFETY: `shared` keeps the loop alive, and each source is used only while it is referenced.
-    unsafe {
-        call(&mut || {
-            sd_event_add_io(
-                e,
-                &mut io,
-                reader.as_raw_fd(),
-                libc::EPOLLIN as u32,
-                Some(on_io),
-                none,
-            )
-        })?;
-        call(&mut || sd_event_source_set_io_fd_own(io, 1))?;
-        _ = reader.into_raw_fd();
-        call(&mut || {
-            sd_event_add_child(
-                e,
-                &mut child,
-                pid as c_int,
-                libc::WEXITED,
-                Some(on_record),
-                none,
-            )
-        })?;
-        call(&mut || {
-            sd_event_add_signal(
-                e,
-                null_mut(),
-                libc::SIGURG | SIGNAL_PROCMASK,
-                Some(on_record),
-                none,
-            )
-        })?;
-        call(&mut || {
-            sd_event_add_inotify(
-                e,
-                null_mut(),
-                path.as_ptr(),
-                libc::IN_CREATE,
-                Some(on_record),
-                none,
-            )
-        })?;
-    }
+    let (mut io, mut child) = (Source::default(), Source::default());
+    let (fd, readable) = (reader.as_raw_fd(), libc::EPOLLIN as u32);
+    let (api, floats) = (&C.event, null_mut());
+    call(&mut || (api.add_io)(e, &mut io, fd, readable, Some(on_io), 0))?;
+    call(&mut || (C.source.set_io_fd_own)(io, 1))?;
+    _ = reader.into_raw_fd();
+    call(&mut || {
+        (api.add_child)(
+            e,
+            &mut child,
+            pid as c_int,
+            libc::WEXITED,
+            Some(on_record),
+            0,
+        )
+    })?;
+    call(&mut || {
+        (api.add_signal)(
+            e,
+            floats,
+            libc::SIGURG | SIGNAL_PROCMASK,
+            Some(on_record),
+            0,
+        )
+    })?;
+    call(&mut || {
+        (api.add_inotify)(
+            e,
+            floats,
+            path.as_ptr(),
+            libc::IN_CREATE,
+            Some(on_record),
+            0,
+        )
+    })?;
     writer.write_all(b"a")?;
     std::fs::File::create(folder.path().join("a"))?;
     ensure!(signals::send(Signal::URG, 0));
     await_change(pid, WaitIdOptions::EXITED)?;
     rig.expect(&["io", "siginfo_t", "signalfd_siginfo", "inotify_event"])?;
-    // SAFETY: these are the references that adding gave.
-    rig.call(|| unsafe {
-        (
-            sd_event_source_unref(io),
-            sd_event_source_unref(child),
-            drop(shared),
-        )
-    })?;
+    rig.call(|| ((C.source.unref)(io), (C.source.unref)(child), drop(shared)))?;
     Ok(())
 }

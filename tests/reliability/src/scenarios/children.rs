@@ -12,7 +12,7 @@ use sdevent::{ChildEvents, ChildInfo, Enabled, Outcome, Signal};
 
 use super::NOTHING;
 use crate::rig::{Rig, hear};
-use crate::signals::{self, Blocking};
+use crate::signals::{self, blocking};
 
 pub(crate) fn sleeper() -> Command {
     let mut command = Command::new("sleep");
@@ -63,7 +63,7 @@ pub(super) fn abandoned(rig: &Rig) -> Result<()> {
 }
 
 pub(super) fn stopped(rig: &Rig) -> Result<()> {
-    let _blocking = Blocking::new(&[Signal::CHLD]);
+    let _blocking = blocking(&[Signal::CHLD]);
     let child = rig.retry(|| {
         let child = rig.ev.spawn(&mut sleeper()).enabled(Enabled::On);
         child

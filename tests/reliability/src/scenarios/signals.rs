@@ -6,7 +6,7 @@ use sdevent::{Delivery, Enabled, Priority, Signal, Source, State};
 
 use super::NOTHING;
 use crate::rig::{Rig, hear};
-use crate::signals::{Blocking, realtime, send};
+use crate::signals::{blocking, realtime, send};
 
 fn watch(rig: &Rig, signal: Signal, delivery: Delivery) -> Result<Source<Signals>> {
     rig.retry(|| {
@@ -16,7 +16,7 @@ fn watch(rig: &Rig, signal: Signal, delivery: Delivery) -> Result<Source<Signals
 }
 
 pub(super) fn signalfd(rig: &Rig) -> Result<()> {
-    let _blocking = Blocking::new(&[realtime(1)]);
+    let _blocking = blocking(&[realtime(1)]);
     let standard = watch(rig, Signal::URG, Delivery::Block)?;
     let queued = watch(rig, realtime(1), Delivery::AlreadyBlocked)?;
     ensure!(send(Signal::URG, 1) && send(realtime(1), 2) && send(realtime(1), 3));

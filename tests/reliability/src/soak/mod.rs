@@ -19,7 +19,7 @@ use sdevent::{Accuracy, EventLoop, Outcome, Source};
 
 use self::gauges::Gauges;
 use crate::census::{self, Census};
-use crate::signals::{Blocking, realtime};
+use crate::signals::{blocking, realtime};
 
 /// Each load adds a little in each beat, which keeps the soak well under one core.
 const BEAT: Duration = Duration::from_millis(100);
@@ -114,7 +114,7 @@ pub(crate) fn check(seconds: u64, timer_count: usize) -> Result<()> {
     let length = Duration::from_secs(seconds);
     let round = (length / ROUNDS).max(Duration::from_secs(1));
     census::limit_descriptors(1024)?;
-    let _blocking = Blocking::new(&[realtime(storms::BLOCKED)]);
+    let _blocking = blocking(&[realtime(storms::BLOCKED)]);
     let before = Census::take();
     let (ev, mut soak, mut senders) = (Loop::new()?, Soak::default(), Senders::default());
     ev.set_error_hook(|failure| panic!("{failure}"));

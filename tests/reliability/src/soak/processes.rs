@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use sdevent::Error;
+use sdevent_test_support::process;
 
 use super::{BEAT, Loop, Soak, Tally};
 
@@ -68,9 +69,8 @@ pub(super) fn start(ev: &Loop, soak: &mut Soak) -> Result<()> {
 /// Returns the child's id in the parent.
 pub(super) fn fork() -> Result<Option<u32>> {
     // SAFETY: the child only frees memory and closes descriptors, which the C library allows for.
-    let pid = unsafe { libc::fork() };
-    ensure!(pid >= 0, "cannot fork");
-    Ok((pid > 0).then_some(pid as u32))
+    let child = unsafe { process::fork() }?;
+    Ok(child.map(|pid| pid.as_raw_pid() as u32))
 }
 
 pub(super) fn watch_fork(ev: &Loop, soak: &mut Soak, pid: u32) -> Result<()> {
@@ -87,6 +87,5 @@ pub(super) fn leave_fork(ev: Loop, mut soak: Soak) -> ! {
     // The folder is the parent's to delete.
     std::mem::forget(std::mem::take(&mut soak.files));
     drop((soak, ev));
-    // SAFETY: it has no preconditions.
-    unsafe { libc::_exit((!refused).into()) }
+    process::exit((!refused).into())
 }

@@ -1,6 +1,6 @@
 //! One source, and what the model knows of it.
 
-use sdevent::{ClockId, Enabled, Source};
+use sdevent::{ClockId, Enabled, Outcome, Source, Waker};
 
 use crate::support::Flag;
 
@@ -9,6 +9,8 @@ pub(super) enum Role {
     Level(Flag),
     Edge(Flag),
     Timer(ClockId),
+    Signal(i32),
+    Woken(Waker),
     Defer,
     Post,
 }
@@ -38,6 +40,8 @@ pub(super) struct Actor {
     pub(super) readable: bool,
     /// Edges that it may yet be called for; they can merge.
     pub(super) edges: u32,
+    /// Signals or wake-ups that it has yet to be called for.
+    pub(super) unheard: u32,
     pub(super) deadline: u64,
     /// The moment from which its timer has been running.
     pub(super) set_at: u64,
@@ -52,6 +56,28 @@ pub(super) struct Actor {
 }
 
 impl Actor {
+    pub(super) fn new(source: Source, role: Role, born: u64, priority: i64) -> Outcome<Self> {
+        Ok(Self {
+            enabled: source.enabled()?,
+            has_event: matches!(role, Role::Defer),
+            source,
+            role,
+            born,
+            priority,
+            limit: None,
+            has_hook: false,
+            readable: false,
+            edges: 0,
+            unheard: 0,
+            deadline: u64::MAX,
+            set_at: 0,
+            owed: false,
+            queued_at: None,
+            queued_at_release: false,
+            passed_by: Vec::new(),
+        })
+    }
+
     pub(super) fn is_limited(&self) -> bool {
         self.limit.as_ref().is_some_and(|limit| limit.tripped)
     }
@@ -80,7 +106,17 @@ impl Actor {
             flag.raise();
             (self.readable, self.has_event) = (true, true);
             self.edges += 1;
+        } else if let Role::Woken(waker) = &self.role {
+            waker.wake();
+            self.note_sent();
         }
+    }
+
+    /// Notes a signal or a wake-up. Only realtime signals queue; the others merge.
+    pub(super) fn note_sent(&mut self) {
+        let queues = matches!(self.role, Role::Signal(number) if number >= libc::SIGRTMIN());
+        self.unheard = if queues { self.unheard + 1 } else { 1 };
+        self.has_event = true;
     }
 
     pub(super) fn lower(&mut self) {

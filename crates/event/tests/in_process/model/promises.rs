@@ -59,6 +59,10 @@ impl World {
             actor.has_event = false;
             actor.edges = actor.edges.saturating_sub(1).min(1);
         }
+        if let Role::Signal(_) | Role::Woken(_) = actor.role {
+            actor.unheard -= 1;
+            actor.has_event = actor.unheard > 0;
+        }
         if actor.enabled == Enabled::Oneshot {
             actor.turn_off();
         }

@@ -1,34 +1,66 @@
-//! A program for the sd-event API, as plain data.
+//! A program for an event loop, as plain data.
 //!
 //! Any part of a program can be deleted and the rest still runs, which is what
 //! lets it shrink: an action that makes no sense when its turn comes is skipped.
 
+#![allow(
+    missing_docs,
+    reason = "most variants are named for the call that they stand for"
+)]
+
+use std::ffi::c_int;
 use std::fmt;
 
-/// How many sources a program can have at once.
-pub(crate) const SLOTS: usize = 8;
-/// How many connections its I/O sources choose from.
-pub(crate) const CHANNELS: usize = 4;
+use crate::signals::Route;
+
+/// How many connections a program's I/O sources choose from.
+pub const CHANNELS: usize = 4;
 /// How many files its inotify sources choose from. The last is the folder of the others.
-pub(crate) const FILES: usize = 3;
+pub const FILES: usize = 3;
+
+/// The signals that its sources choose from. Only the last three are ignored by default.
+pub fn watchable_signals() -> [c_int; 7] {
+    let realtime = libc::SIGRTMIN();
+    [
+        libc::SIGUSR1,
+        libc::SIGHUP,
+        realtime + 1,
+        realtime + 2,
+        libc::SIGCHLD,
+        libc::SIGWINCH,
+        libc::SIGURG,
+    ]
+}
+
+/// Where a recipe's clock stands in the loop's `ClockId::ALL`, if it is one of them.
+pub fn clock_index(clock: i32) -> Option<usize> {
+    let clocks = [
+        libc::CLOCK_REALTIME,
+        libc::CLOCK_MONOTONIC,
+        libc::CLOCK_BOOTTIME,
+        libc::CLOCK_REALTIME_ALARM,
+        libc::CLOCK_BOOTTIME_ALARM,
+    ];
+    clocks.iter().position(|&known| known == clock)
+}
 
 /// The name of a source. It is free for reuse once the source is destroyed.
-pub(crate) type Slot = usize;
+pub type Slot = usize;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Program {
+pub struct Program {
     /// Whether sources may share a priority.
-    pub(crate) tied: bool,
-    pub(crate) steps: Vec<Step>,
+    pub tied: bool,
+    pub steps: Vec<Step>,
     /// Each is used once, by the first callback that it matches.
-    pub(crate) reactions: Vec<Reaction>,
+    pub reactions: Vec<Reaction>,
     /// Whether the program lets go of the loop before its sources.
-    pub(crate) drops_loop_first: bool,
+    pub drops_loop_first: bool,
 }
 
 /// What the program does outside callbacks.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Step {
+pub enum Step {
     Act(Action),
     /// Finishes the iteration in progress, or calls `sd_event_run`.
     Run,
@@ -41,7 +73,7 @@ pub(crate) enum Step {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Sleeper {
+pub enum Sleeper {
     /// `sd_event_wait` gets a timeout.
     Loop,
     /// The program polls the loop's descriptor, as a host loop would.
@@ -50,15 +82,15 @@ pub(crate) enum Sleeper {
 
 /// What a callback does when it is called.
 #[derive(Clone, Debug)]
-pub(crate) struct Reaction {
-    pub(crate) slot: Slot,
-    pub(crate) callback: Callback,
-    pub(crate) actions: Vec<Action>,
-    pub(crate) result: i32,
+pub struct Reaction {
+    pub slot: Slot,
+    pub callback: Callback,
+    pub actions: Vec<Action>,
+    pub result: i32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Callback {
+pub enum Callback {
     Handler,
     Prepare,
     Expiry,
@@ -66,7 +98,7 @@ pub(crate) enum Callback {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Action {
+pub enum Action {
     Add(Slot, Blueprint),
     Change(Slot, Change),
     /// Makes the source's event happen.
@@ -75,14 +107,14 @@ pub(crate) enum Action {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Blueprint {
-    pub(crate) recipe: Recipe,
-    pub(crate) priority: i64,
-    pub(crate) null_handler: bool,
+pub struct Blueprint {
+    pub recipe: Recipe,
+    pub priority: i64,
+    pub null_handler: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Recipe {
+pub enum Recipe {
     /// With `drains`, the handler reads what has arrived.
     Io {
         channel: usize,
@@ -118,10 +150,19 @@ pub(crate) enum Recipe {
         socket: bool,
         greets: bool,
     },
+    Periodic {
+        clock: i32,
+        period: u64,
+        accuracy: u64,
+        fixed_delay: bool,
+    },
+    ClockChange,
+    Waker,
+    Channel,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Kind {
+pub enum Kind {
     Io,
     Time,
     Signal,
@@ -131,10 +172,15 @@ pub(crate) enum Kind {
     Exit,
     Inotify,
     Pressure,
+    Periodic,
+    ClockChange,
+    Waker,
+    Channel,
 }
 
 impl Kind {
-    pub(crate) const ALL: [Self; 9] = [
+    /// The kinds that C has. The others are Rust's alone.
+    pub const IN_C: [Self; 9] = [
         Self::Io,
         Self::Time,
         Self::Signal,
@@ -148,7 +194,7 @@ impl Kind {
 }
 
 impl Recipe {
-    pub(crate) fn kind(self) -> Kind {
+    pub fn kind(self) -> Kind {
         match self {
             Self::Io { .. } => Kind::Io,
             Self::Time { .. } => Kind::Time,
@@ -159,51 +205,59 @@ impl Recipe {
             Self::Exit => Kind::Exit,
             Self::Inotify { .. } => Kind::Inotify,
             Self::Pressure { .. } => Kind::Pressure,
+            Self::Periodic { .. } => Kind::Periodic,
+            Self::ClockChange => Kind::ClockChange,
+            Self::Waker => Kind::Waker,
+            Self::Channel => Kind::Channel,
         }
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Resource {
+pub enum Resource {
     Memory,
     Cpu,
     Io,
 }
 
-/// Times whose outcome does not depend on how fast the program runs.
+/// A timer's time. Numbers are microseconds.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum When {
-    /// In microseconds: long past, or never.
+pub enum When {
     Absolute(u64),
-    /// In microseconds: zero, longer than any run, or out of range.
     Relative(u64),
-    /// The clock's present reading.
-    JustNow,
+    /// So long before the clock's present reading.
+    Ago(u64),
     /// Due after the next [`Step::Elapse`].
     Brief,
 }
 
 /// The interval of a rate limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Window {
-    Zero,
+pub enum Window {
+    /// Zero is no limit.
+    Micros(u64),
     /// Ends at the next [`Step::Elapse`].
     Brief,
+}
+
+impl Window {
+    pub const ZERO: Self = Self::Micros(0);
     /// Longer than any run.
-    Long,
+    pub const LONG: Self = Self::Micros(3_600_000_000);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Mode {
+pub enum Mode {
     Off = 0,
     On = 1,
     Oneshot = -1,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Change {
+pub enum Change {
     Enabled(Mode),
     Priority(i64),
+    Ref,
     Unref,
     DisableUnref,
     Floating(bool),
@@ -222,12 +276,19 @@ pub(crate) enum Change {
     Accuracy(u64),
     OwnProcess(bool),
     SignalChild(i32),
-    /// Changes nothing: records what the getters say.
+    Describe,
+    /// Borrows the object that an I/O source owns, and goes on with the program meanwhile.
+    Borrow,
+    /// Takes that object back.
+    TakeBack,
+    /// Changes what a pressure source counts as a stall.
+    Stall,
+    /// Changes nothing: calls the getters.
     Inspect,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Trigger {
+pub enum Trigger {
     /// Writes, raises the signal, touches the file or kills the child.
     Fire,
     /// Reads the connection empty, or continues the child.
@@ -236,15 +297,58 @@ pub(crate) enum Trigger {
     Disrupt,
 }
 
-/// A call on the loop itself.
+/// A call on the loop itself, or something that happens to the whole program.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Control {
+pub enum Control {
     Exit(i32),
     ExitOnIdle(bool),
     SignalExit(bool),
     RaiseTerm,
     /// Calls every phase that the loop's state forbids.
     WrongPhases,
+    /// Sends several signals, which arrive at once.
+    Burst(Burst),
+    /// Blocks or unblocks a signal in the loop's thread.
+    Mask {
+        signal: i32,
+        blocked: bool,
+    },
+    /// Starts a thread that uses the same signals and wakers while the program goes on.
+    Neighbour,
+    /// Makes every descriptor ready.
+    FireAll,
+    /// Turns on every descriptor and timer that is off.
+    Revive,
+    /// Lets so many microseconds of simulated time pass.
+    Pass(u64),
+    Suspend,
+    SetWallClock(u64),
+    GetFd,
+    ErrorHook,
+    SlowHook,
+    Statistics(bool),
+    RefLoop,
+    UnrefLoop,
+    /// Gives up every reference of C's.
+    ReleaseAll,
+    /// Drops Rust's owner of the loop.
+    DropLoop,
+    /// Forks, and lets go of everything in the child.
+    Fork,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Burst {
+    /// A bit for each of [`watchable_signals`].
+    pub chosen: u8,
+    pub route: Route,
+}
+
+impl Burst {
+    pub fn signals(self) -> impl Iterator<Item = c_int> {
+        let all = watchable_signals().into_iter().enumerate();
+        all.filter_map(move |(bit, signal)| (self.chosen >> bit & 1 == 1).then_some(signal))
+    }
 }
 
 impl fmt::Display for Program {

@@ -1,0 +1,16 @@
+//! Seeded random programs for an event loop.
+//!
+//! One [`Generator`] serves every check. A check's [`Profile`] says which [`Step`]s it can
+//! carry out and how often each should come. The check then takes a whole [`Program`], which
+//! can be repeated on two libraries and shrunk, or draws each step when it needs one.
+
+mod dice;
+mod generator;
+mod profile;
+mod program;
+mod values;
+
+pub use self::dice::Dice;
+pub use self::generator::Generator;
+pub use self::profile::{Move, Profile, Values};
+pub use self::program::*;
