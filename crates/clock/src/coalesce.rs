@@ -1,7 +1,8 @@
 //! Choosing wake-up times that coincide with those of other processes.
 
 use std::fs;
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use crate::NEVER;
@@ -51,14 +52,14 @@ pub struct BootOffset(u64);
 impl BootOffset {
     /// This machine's offset: from its boot id, else its machine id, else zero.
     pub fn of_this_boot() -> Self {
-        // It cannot change, and reading it costs as much as making a loop.
-        static KNOWN: OnceLock<BootOffset> = OnceLock::new();
+        // It cannot change, and reading it costs as much as making a loop. It is kept without a
+        // lock, which a forked child could inherit locked.
+        static KNOWN: AtomicU32 = AtomicU32::new(u32::MAX);
         let read = |path| Self::from_id(&fs::read_to_string(path).ok()?);
-        let of_boot_id =
-            || read("/proc/sys/kernel/random/boot_id").map(|offset| *KNOWN.get_or_init(|| offset));
-        KNOWN
-            .get()
-            .copied()
+        let keep = |offset: &Self| KNOWN.store(offset.0 as u32, Relaxed);
+        let of_boot_id = || read("/proc/sys/kernel/random/boot_id").inspect(keep);
+        Some(Self(KNOWN.load(Relaxed).into()))
+            .filter(|known| known.0 < MINUTE)
             .or_else(of_boot_id)
             .or_else(|| read("/etc/machine-id"))
             .unwrap_or_default()

@@ -83,4 +83,4 @@ pub use sources::periodic::Tick;
 pub use sources::pressure::{Resource, Stall};
 pub use sources::signal::{Delivery, Signal, SignalInfo};
 pub use sources::waker::Waker;
-pub use sys::{Origin, is_privileged, spawn_with_signals_blocked, unblock_signals_in};
+pub use sys::{BackgroundThread, Origin, is_privileged, unblock_signals_in};

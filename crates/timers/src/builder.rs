@@ -1,12 +1,32 @@
 //! Setting an instance up.
 
 use std::fmt;
-use std::io::{self, Write};
+use std::sync::Arc;
 
-use sdevent::{EventLoop, Received};
+use sdevent::{ClockId, EventLoop, Received};
 
+use crate::error::{Failure, Result};
+use crate::expiry::Expiry;
+use crate::inbox::{Message, Served};
 use crate::instance::{Hooks, Instance};
-use crate::{ClockId, Expiry, Failure, Result, TimerService, TimerThread};
+use crate::platform::report;
+use crate::service::TimerService;
+use crate::thread::TimerThread;
+
+impl TimerService {
+    /// An instance on the monotonic clock, with a thread of its own.
+    ///
+    /// # Errors
+    /// [`Error::Setup`](crate::Error::Setup), as when no descriptor is left.
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// For an instance with another clock, a shared thread, posted expiries or a failure hook.
+    pub fn builder() -> ServiceBuilder {
+        ServiceBuilder::new()
+    }
+}
 
 /// The settings of a [`TimerService`] that does not exist yet.
 #[must_use = "there is no instance until `build`"]
@@ -17,14 +37,13 @@ pub struct ServiceBuilder {
 }
 
 impl ServiceBuilder {
-    pub(crate) fn new() -> Self {
-        let print = |failure: &Failure| _ = writeln!(io::stderr(), "sdevent-timers: {failure}");
+    fn new() -> Self {
         Self {
             clock: ClockId::Monotonic,
             thread: None,
             hooks: Hooks {
                 post: None,
-                on_failure: Box::new(print),
+                on_failure: Box::new(|failure| report(failure)),
             },
         }
     }
@@ -57,7 +76,9 @@ impl ServiceBuilder {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn post_to(mut self, post: impl Fn(Expiry) + Send + Sync + 'static) -> Self {
-        self.hooks.post = Some(Box::new(post));
+        self.hooks.post = Some(Box::new(move |instance, due| {
+            post(Expiry::new(instance, due))
+        }));
         self
     }
 
@@ -101,7 +122,11 @@ impl ServiceBuilder {
         let thread = self.thread.map_or_else(own, Ok)?;
         thread.check(self.clock)?;
         let instance = Instance::new(self.clock, self.hooks, &thread);
-        thread.admit(&instance);
+        thread.send(Message::Add {
+            number: instance.number,
+            clock: self.clock,
+            instance: Served(Arc::clone(&instance) as _),
+        });
         Ok(TimerService::owning(instance))
     }
 }

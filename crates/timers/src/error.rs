@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 
-use crate::TimerId;
+use crate::id::TimerId;
 
 /// The result of a call on the timer service.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -37,10 +37,11 @@
 #![forbid(unsafe_code)]
 
 mod builder;
-mod callback;
+mod context;
 mod error;
 mod expiry;
 mod id;
+mod inbox;
 mod instance;
 #[cfg(test)]
 mod model_checks;
@@ -52,11 +53,12 @@ mod thread;
 mod timetable;
 
 pub use builder::ServiceBuilder;
-pub use callback::Context;
+pub use context::Context;
 pub use error::{Cause, Error, Failure, Result};
 pub use expiry::Expiry;
 pub use id::TimerId;
+pub use instance::Stopped;
 pub use sdevent::{Accuracy, ClockId, unblock_signals_in};
-pub use service::{ServiceHandle, Stopped, TimerService};
+pub use service::{ServiceHandle, TimerService};
 pub use start::{OneShot, Periodic};
 pub use thread::TimerThread;

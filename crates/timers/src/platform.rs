@@ -4,25 +4,36 @@
 //! rest of the crate runs unchanged under the model checker.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+use std::{fmt, io, ptr};
 
 pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
-pub(crate) use std::thread;
 
-pub(crate) use sdevent::Sender;
 use sdevent::kind::Timer;
 use sdevent::{
     Accuracy, AnyClock, ClockId, Enabled, Error, EventLoop, Handle, OnError, Received, Receiver,
     Result, Source, Timestamp,
 };
-use sdevent_clock::{Timekeeper, Window, micros_rounded_up};
+pub(crate) use sdevent::{BackgroundThread, Sender};
+use sdevent_clock::{NEVER, Timekeeper, Window};
 
-use crate::thread::{Member, Message, Started};
+use crate::inbox::{Message, Served};
 
-/// What C gives a thread, and so what C callbacks expect. Only pages that are used take memory.
-const STACK_BYTES: usize = 8 << 20;
+/// Tells living threads apart. On some processors std's ids take a lock, which a forked child may
+/// inherit locked.
+pub(crate) type ThreadId = usize;
+
+pub(crate) fn current_thread() -> ThreadId {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| ptr::from_ref(mark).addr())
+}
+
+/// Writes a line to stderr, past std's lock for the same reason.
+pub(crate) fn report(problem: impl fmt::Display) {
+    let line = format!("sdevent-timers: {problem}\n");
+    _ = rustix::io::retry_on_intr(|| rustix::io::write(io::stderr(), line.as_bytes()));
+}
 
 #[inline]
 pub(crate) fn now(clock: ClockId) -> u64 {
@@ -32,55 +43,48 @@ pub(crate) fn now(clock: ClockId) -> u64 {
 /// It saturates at the time that never comes.
 #[inline]
 pub(crate) fn deadline_after(clock: ClockId, delay: Duration) -> u64 {
-    // A reading is rounded down. Making up for that here is quicker than adding nanoseconds to it.
-    let micros = micros_rounded_up(delay).saturating_add((!delay.is_zero()).into());
-    now(clock).saturating_add(micros)
+    Timekeeper::real().after(clock, delay).unwrap_or(NEVER)
 }
 
+/// The clocks that a thread was asked for and could not open.
+pub(crate) type ClockErrors = Vec<(ClockId, Error)>;
+
 /// Returns once the thread's loop has all the descriptors that it will ever need.
-pub(crate) fn start_thread(clocks: Vec<ClockId>) -> Result<Started> {
+pub(crate) fn start_thread(
+    clocks: Vec<ClockId>,
+) -> Result<(Sender<Message>, BackgroundThread, ClockErrors)> {
     let (inbox, messages) = sdevent::unbounded_channel()?;
-    let (report, reported) = mpsc::sync_channel(1);
-    let builder = thread::Builder::new().name("sdevent-timers".into());
-    let handle =
-        sdevent::spawn_with_signals_blocked(
-            builder.stack_size(STACK_BYTES),
-            move || match open_loop(messages) {
-                Ok(ev) => {
-                    let refused = clocks.into_iter().filter_map(|clock| refusal(&ev, clock));
-                    _ = report.send(Ok(refused.collect()));
-                    serve(&ev);
-                }
-                Err(error) => _ = report.send(Err(error)),
-            },
-        );
-    let handle = handle.map_err(|error| Error::Os {
-        call: "pthread_create",
-        errno: error.raw_os_error().unwrap_or_default(),
+    let opened = Arc::new(OnceLock::new());
+    let outcome = Arc::clone(&opened);
+    let thread = BackgroundThread::spawn(c"sdevent-timers", move || match open_loop(messages) {
+        Ok(ev) => {
+            let errors = clocks
+                .into_iter()
+                .filter_map(|clock| clock_error(&ev, clock));
+            _ = outcome.set(Ok(errors.collect()));
+            serve(&ev);
+        }
+        Err(error) => _ = outcome.set(Err(error)),
     })?;
-    match reported.recv().expect("the thread reports before it ends") {
-        Ok(refused) => Ok(Started {
-            inbox,
-            handle,
-            refused,
-        }),
+    match opened.wait().clone() {
+        Ok(clock_errors) => Ok((inbox, thread, clock_errors)),
         Err(error) => {
-            _ = handle.join();
+            thread.join();
             Err(error)
         }
     }
 }
 
 /// The loop's state: each instance, by its number, with the source that is its alarm.
-type Members = HashMap<u64, (Member, Source<Timer<AnyClock>>)>;
+type ServedInstances = HashMap<u64, (Served, Source<Timer<AnyClock>>)>;
 
-fn open_loop(messages: Receiver<Message>) -> Result<EventLoop<Members>> {
+fn open_loop(messages: Receiver<Message>) -> Result<EventLoop<ServedInstances>> {
     let ev = EventLoop::new()?;
     let inbox = ev.channel(messages).on_error(OnError::Exit);
-    let inbox = inbox.attach(|members, cx, received| {
+    let inbox = inbox.attach(|served, cx, received| {
         Ok(match received {
             Received::Messages(mut messages) => {
-                messages.try_for_each(|message| take_in(members, cx, message))
+                messages.try_for_each(|message| handle(served, cx, message))
             }
             Received::Closed => cx.exit(0),
         }?)
@@ -90,35 +94,43 @@ fn open_loop(messages: Receiver<Message>) -> Result<EventLoop<Members>> {
 }
 
 /// Has the loop open `clock`, which it then keeps. Returns why it could not.
-fn refusal(ev: &EventLoop<Members>, clock: ClockId) -> Option<(ClockId, Error)> {
+fn clock_error(ev: &EventLoop<ServedInstances>, clock: ClockId) -> Option<(ClockId, Error)> {
     let timer = ev.at_on(clock, Timestamp::NEVER, Accuracy::EXACT);
     Some((clock, timer.attach(|_, _, _| Ok(())).err()?))
 }
 
-fn serve(ev: &EventLoop<Members>) {
-    match ev.run(&mut Members::new()) {
+fn serve(ev: &EventLoop<ServedInstances>) {
+    match ev.run(&mut ServedInstances::new()) {
         // A callback has forked, and returned in the child.
         Ok(_) | Err(Error::Forked) => {}
-        Err(error) => _ = writeln!(io::stderr(), "sdevent-timers: a thread ends: {error}"),
+        Err(error) => report(format_args!("a thread ends: {error}")),
     }
 }
 
-fn take_in(members: &mut Members, ev: &EventLoop<Members>, message: Message) -> Result<()> {
+fn handle(
+    served: &mut ServedInstances,
+    ev: &EventLoop<ServedInstances>,
+    message: Message,
+) -> Result<()> {
     match message {
-        Message::Admit(member) => {
-            let instance = Arc::clone(&member.0);
-            let alarm = ev.at_on(instance.clock, Timestamp::NEVER, Accuracy::EXACT);
+        Message::Add {
+            number,
+            clock,
+            instance,
+        } => {
+            let timers = Arc::clone(&instance.0);
+            let alarm = ev.at_on(clock, Timestamp::NEVER, Accuracy::EXACT);
             let alarm = alarm.on_error(OnError::Exit).attach(move |_, cx, _| {
-                let next = instance.take_turn();
+                let next = Arc::clone(&timers).run_due_timers();
                 Ok(next.map_or(Ok(()), |window| set_alarm(&cx.source(), window))?)
             })?;
-            members.insert(member.0.number, (member, alarm));
+            served.insert(number, (instance, alarm));
         }
         Message::Changed(number) => {
-            if let Some((member, alarm)) = members.get(&number) {
-                match member.0.take_alarm() {
+            if let Some((instance, alarm)) = served.get(&number) {
+                match instance.0.take_alarm() {
                     Some(window) => set_alarm(alarm, window)?,
-                    None => _ = members.remove(&number),
+                    None => _ = served.remove(&number),
                 }
             }
         }

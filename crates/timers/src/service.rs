@@ -4,9 +4,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::id::{Name, Serial};
-use crate::instance::Instance;
-use crate::{ClockId, Result, ServiceBuilder, TimerId};
+use sdevent::ClockId;
+
+use crate::id::{Key, Serial, TimerId};
+use crate::instance::{Instance, Stopped};
 
 /// An independent set of timers. Its calls are those of [`ServiceHandle`], which it derefs to.
 ///
@@ -29,19 +30,6 @@ impl Drop for DestroysOnDrop {
 }
 
 impl TimerService {
-    /// An instance on the monotonic clock, with a thread of its own.
-    ///
-    /// # Errors
-    /// [`Error::Setup`](crate::Error::Setup), as when no descriptor is left.
-    pub fn new() -> Result<Self> {
-        Self::builder().build()
-    }
-
-    /// For an instance with another clock, a shared thread, posted expiries or a failure hook.
-    pub fn builder() -> ServiceBuilder {
-        ServiceBuilder::new()
-    }
-
     /// A reference to this instance that does not keep it alive.
     pub fn handle(&self) -> ServiceHandle {
         self.handle.clone()
@@ -65,17 +53,6 @@ impl Deref for TimerService {
     }
 }
 
-/// What stopping found. In each case the callback is not called again.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Stopped {
-    /// The timer was pending, and its callback has been dropped instead of called.
-    Prevented,
-    /// The callback had begun. It finishes that call.
-    Running,
-    /// The timer had already finished or been stopped, or is not this instance's.
-    Unknown,
-}
-
 /// A reference to a [`TimerService`] that does not keep it alive.
 ///
 /// Once the instance is destroyed, and in a forked child, starting fails and there are no timers.
@@ -87,13 +64,13 @@ impl ServiceHandle {
     #[inline]
     pub fn stop(&self, id: TimerId) -> Stopped {
         self.own(id)
-            .map_or(Stopped::Unknown, |serial| self.0.stop(Name::Serial(serial)))
+            .map_or(Stopped::Unknown, |serial| self.0.stop(Key::Serial(serial)))
     }
 
     /// Like [`stop`](Self::stop), for a timer that is known by its [number](TimerId::number).
     #[inline]
     pub fn stop_by_number(&self, number: i32) -> Stopped {
-        self.0.stop(Name::Number(number as u32))
+        self.0.stop(Key::Number(number as u32))
     }
 
     /// Stops a timer, and waits until a running callback has returned and been dropped.

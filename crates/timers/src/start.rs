@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
+use sdevent::Accuracy;
 use sdevent_clock::Grid;
 
-use crate::callback::{Callback, Repeating, Rhythm};
-use crate::instance::Instance;
-use crate::{Accuracy, Context, Error, Result, ServiceHandle, TimerId};
+use crate::context::Context;
+use crate::error::{Error, Result};
+use crate::id::TimerId;
+use crate::instance::{Callback, Instance, Repeating, Run, Schedule};
+use crate::service::ServiceHandle;
 
 impl ServiceHandle {
     /// A timer that runs once, `delay` after it is started and never sooner.
@@ -54,7 +57,8 @@ impl OneShot<'_> {
     /// [`Error::Destroyed`] or [`Error::Forked`].
     #[inline]
     pub fn start(self, callback: impl FnOnce(&Context) + Send + 'static) -> Result<TimerId> {
-        self.start_with(Callback::Once(Box::new(callback)))
+        let call = Box::new(move |run: Run| callback(&Context::new(run)));
+        self.start_with(Callback::Once(call))
     }
 
     #[inline]
@@ -95,17 +99,17 @@ impl Periodic<'_> {
     ///
     /// # Errors
     /// [`Error::PeriodTooShort`], [`Error::Destroyed`] or [`Error::Forked`].
-    pub fn start(self, callback: impl FnMut(&Context) + Send + 'static) -> Result<TimerId> {
+    pub fn start(self, mut callback: impl FnMut(&Context) + Send + 'static) -> Result<TimerId> {
         if self.period < Duration::from_micros(1) {
             return Err(Error::PeriodTooShort);
         }
-        let rhythm = if self.fixed_delay {
-            Rhythm::FixedDelay(self.period)
+        let schedule = if self.fixed_delay {
+            Schedule::FixedDelay(self.period)
         } else {
-            Rhythm::FixedRate(Grid::new(self.period))
+            Schedule::FixedRate(Grid::new(self.period))
         };
-        let call = Box::new(callback);
-        let repeating = Box::new(Repeating { rhythm, call });
+        let call = Box::new(move |run: Run| callback(&Context::new(run)));
+        let repeating = Box::new(Repeating { schedule, call });
         self.first.start_with(Callback::Repeating(repeating))
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use sdevent::{ClockId, Origin};
 
-use crate::instance::Instance;
-use crate::platform::{self, Sender, thread};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
+use crate::inbox::Message;
+use crate::platform::{self, BackgroundThread, ClockErrors, Sender};
 
 /// A thread that several instances can [share](crate::ServiceBuilder::thread).
 ///
@@ -28,34 +28,15 @@ pub struct TimerThread(Arc<Shared>);
 
 struct Shared {
     origin: Origin,
+    clock_errors: ClockErrors,
     /// `None` only while it is being dropped.
     started: Option<Started>,
 }
 
 /// A thread that runs until its inbox is dropped.
-pub(crate) struct Started {
-    pub(crate) inbox: Sender<Message>,
-    pub(crate) handle: thread::JoinHandle<()>,
-    /// The clocks that it was asked for and could not open.
-    pub(crate) refused: Vec<(ClockId, sdevent::Error)>,
-}
-
-/// An instance has at most one `Changed` under way for its alarm and one for its end,
-/// so the inbox is bounded by the instances.
-pub(crate) enum Message {
-    Admit(Member),
-    /// The instance with this number has an earlier alarm, or is closed.
-    Changed(u64),
-}
-
-/// A thread's hold on an instance. Should the thread fail, dropping this closes
-/// the instance, so that it does not accept timers that would never run.
-pub(crate) struct Member(pub(crate) Arc<Instance>);
-
-impl Drop for Member {
-    fn drop(&mut self) {
-        self.0.close();
-    }
+struct Started {
+    inbox: Sender<Message>,
+    thread: BackgroundThread,
 }
 
 impl TimerThread {
@@ -72,9 +53,12 @@ impl TimerThread {
     }
 
     pub(crate) fn for_clocks(clocks: Vec<ClockId>) -> Result<Self> {
+        let origin = Origin::here()?;
+        let (inbox, thread, clock_errors) = platform::start_thread(clocks)?;
         Ok(Self(Arc::new(Shared {
-            origin: Origin::here()?,
-            started: Some(platform::start_thread(clocks)?),
+            origin,
+            clock_errors,
+            started: Some(Started { inbox, thread }),
         })))
     }
 
@@ -83,21 +67,16 @@ impl TimerThread {
         if !self.0.origin.is_here() {
             return Err(Error::Forked);
         }
-        let mut refused = self.started().refused.iter();
-        let refusal = refused.find(|refusal| refusal.0 == clock);
-        refusal.map_or(Ok(()), |(_, error)| Err(error.clone().into()))
+        let failed = self.0.clock_errors.iter().find(|failed| failed.0 == clock);
+        failed.map_or(Ok(()), |(_, error)| Err(error.clone().into()))
     }
 
     pub(crate) fn origin(&self) -> Origin {
         self.0.origin
     }
 
-    pub(crate) fn admit(&self, instance: &Arc<Instance>) {
-        self.send(Message::Admit(Member(Arc::clone(instance))));
-    }
-
     pub(crate) fn send(&self, message: Message) {
-        // A thread that has failed closes all its members, this message's included.
+        // A thread that has failed closes all its instances, this message's included.
         _ = self.started().inbox.send(message);
     }
 
@@ -116,16 +95,13 @@ impl Drop for Shared {
             return std::mem::forget(started);
         }
         drop(started.inbox);
-        if started.handle.thread().id() != thread::current().id() {
-            // The panic hook has reported whatever this could return.
-            _ = started.handle.join();
-        }
+        started.thread.join();
     }
 }
 
 impl fmt::Debug for TimerThread {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let id = self.started().handle.thread().id();
-        f.debug_tuple("TimerThread").field(&id).finish()
+        let thread = &self.started().thread;
+        f.debug_tuple("TimerThread").field(thread).finish()
     }
 }

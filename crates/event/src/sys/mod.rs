@@ -15,7 +15,7 @@ pub use environment::is_privileged;
 pub use fork::Origin;
 pub use process::unblock_signals_in;
 pub(crate) use signal_handler::Subscription;
-pub use thread::spawn_with_signals_blocked;
+pub use thread::BackgroundThread;
 
 use rustix::io::Errno;
 

@@ -1,9 +1,15 @@
-//! Starting a thread that takes none of the program's signals.
+//! Threads that take none of the program's signals, and that a forked child can start.
 
-use std::io;
-use std::mem::zeroed;
+use std::ffi::{CStr, c_void};
+use std::mem::{ManuallyDrop, zeroed};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
-use std::thread::{Builder, JoinHandle};
+
+use super::fork::Origin;
+use crate::error::{Error, Result};
+
+/// What glibc gives a thread, and so what C callbacks expect. Only pages in use take memory.
+const STACK_BYTES: usize = 8 << 20;
 
 /// A thread raises these itself. Blocked, they would kill the process without running its handler.
 const FAULTS: [libc::c_int; 6] = [
@@ -15,18 +21,85 @@ const FAULTS: [libc::c_int; 6] = [
     libc::SIGTRAP,
 ];
 
-/// Starts a thread in which every signal but those of its own faults is blocked
-/// from the first instruction. The caller's mask is as before when this returns.
+/// A thread for a library's own work, in which every signal but those of its own faults is blocked.
 ///
-/// # Errors
-/// Those of [`Builder::spawn`].
-pub fn spawn_with_signals_blocked<T: Send + 'static>(
-    builder: Builder,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<JoinHandle<T>> {
-    // A thread that blocked them itself could take one first, so it inherits the mask.
-    let _restore = SavedMask::block_all_but_faults();
-    builder.spawn(work)
+/// Unlike one of std's, it can be started in the forked child of a threaded program: each of those
+/// takes a lock of the whole process as it starts and ends, which a child may inherit locked. In
+/// return, a stack overflow is a plain `SIGSEGV`, with no message.
+///
+/// Dropping this lets the thread run on. A forked child lacks the thread, and waits for nothing.
+#[derive(Debug)]
+pub struct BackgroundThread {
+    id: libc::pthread_t,
+    origin: Origin,
+}
+
+// SAFETY: musl's id is a pointer, but any thread may join or detach by it.
+unsafe impl Send for BackgroundThread {}
+// SAFETY: a shared reference allows no call.
+unsafe impl Sync for BackgroundThread {}
+
+struct Start {
+    name: &'static CStr,
+    work: Box<dyn FnOnce() + Send>,
+}
+
+impl BackgroundThread {
+    /// Starts a thread whose signals are blocked from its first instruction. The caller's mask is
+    /// as before when this returns. A panic in `work` goes to the panic hook and ends the thread.
+    ///
+    /// # Errors
+    /// [`Error::Os`], with `EAGAIN` if the process may have no more threads.
+    pub fn spawn(name: &'static CStr, work: impl FnOnce() + Send + 'static) -> Result<Self> {
+        let (origin, work) = (Origin::here()?, Box::new(work));
+        let start = Box::into_raw(Box::new(Start { name, work }));
+        // SAFETY: the attributes are initialised before use. `start` goes to the new thread, or
+        // is taken back if there is none.
+        unsafe {
+            let (mut id, mut attributes) = (zeroed(), zeroed());
+            libc::pthread_attr_init(&mut attributes);
+            libc::pthread_attr_setstacksize(&mut attributes, STACK_BYTES);
+            // A thread that blocked them itself could take one first, so it inherits the mask.
+            let saved = SavedMask::block_all_but_faults();
+            let errno = libc::pthread_create(&mut id, &attributes, run, start.cast());
+            drop(saved);
+            libc::pthread_attr_destroy(&mut attributes);
+            if errno != 0 {
+                drop(Box::from_raw(start));
+                let call = "pthread_create";
+                return Err(Error::Os { call, errno });
+            }
+            Ok(Self { id, origin })
+        }
+    }
+
+    /// Waits until the thread has ended. On the thread itself, it returns at once.
+    pub fn join(self) {
+        // SAFETY: the thread is this process's, and has been neither joined nor detached.
+        unsafe {
+            if self.origin.is_here() && self.id != libc::pthread_self() {
+                libc::pthread_join(ManuallyDrop::new(self).id, null_mut());
+            }
+        }
+    }
+}
+
+impl Drop for BackgroundThread {
+    fn drop(&mut self) {
+        if self.origin.is_here() {
+            // SAFETY: the thread is this process's, and has been neither joined nor detached.
+            unsafe { libc::pthread_detach(self.id) };
+        }
+    }
+}
+
+extern "C" fn run(start: *mut c_void) -> *mut c_void {
+    // SAFETY: `spawn` gave up this box.
+    let Start { name, work } = *unsafe { Box::from_raw(start.cast()) };
+    // SAFETY: the kernel only reads the name, and cuts a long one short.
+    unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+    _ = catch_unwind(AssertUnwindSafe(work));
+    null_mut()
 }
 
 /// Becomes this thread's mask again when it is dropped.

@@ -1,7 +1,7 @@
 //! The user's code that is running for an instance, and who waits for it.
 
-use crate::id::{Name, Serial};
-use crate::platform::thread::{self, ThreadId};
+use crate::id::{Key, Serial};
+use crate::platform::{ThreadId, current_thread};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct CallId(u64);
@@ -26,7 +26,7 @@ impl Calls {
     pub(super) fn begin(&mut self, timer: Option<Serial>) -> CallId {
         self.begun += 1;
         let id = CallId(self.begun);
-        let thread = thread::current().id();
+        let thread = current_thread();
         self.running.push(Call { id, thread, timer });
         id
     }
@@ -37,19 +37,19 @@ impl Calls {
         self.waits.iter().any(|&(_, awaited)| awaited == id)
     }
 
-    pub(super) fn is_running(&self, name: Name) -> bool {
+    pub(super) fn is_running(&self, key: Key) -> bool {
         let mut timers = self.running.iter().filter_map(|call| call.timer);
-        timers.any(|timer| name.fits(timer))
+        timers.any(|timer| key.matches(timer))
     }
 
-    pub(super) fn is_quiet(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.running.is_empty() && self.waits.is_empty()
     }
 
     /// Ends this thread's last wait and begins its next: for a call of `timer`, or with `None`
     /// for any call. Returns `false` if none is left that could end before this thread goes on.
     pub(super) fn wait_for_next(&mut self, timer: Option<Serial>) -> bool {
-        let waiter = thread::current().id();
+        let waiter = current_thread();
         self.waits.retain(|&(thread, _)| thread != waiter);
         let next = self.running.iter().find(|call| {
             (timer.is_none() || call.timer == timer) && !self.is_held_up_by(call, waiter)

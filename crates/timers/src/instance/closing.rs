@@ -4,18 +4,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::PoisonError;
 
 use super::calls::CallId;
-use super::{Instance, Locked, State};
+use super::shared::{Instance, Locked, State};
 use crate::id::Serial;
 
 impl Instance {
     /// Closes the instance and waits for all that it still runs.
     pub(crate) fn destroy(&self) {
         self.close_and(|state| self.wait(state, None));
-    }
-
-    /// Cancels every timer and refuses new ones.
-    pub(crate) fn close(&self) {
-        self.close_and(unlock_and_retire);
     }
 
     /// Waits until the callback of a stopped timer has returned and been dropped.
@@ -31,7 +26,8 @@ impl Instance {
         }
     }
 
-    fn close_and<'a>(&'a self, then: impl FnOnce(Locked<'a>)) {
+    /// Cancels every timer, refuses new ones, and hands the lock to `then`.
+    pub(super) fn close_and<'a>(&'a self, then: impl FnOnce(Locked<'a>)) {
         let Some(mut state) = self.lock() else { return };
         let Some(open) = state.open.take() else {
             return then(state);
@@ -53,14 +49,14 @@ impl Instance {
             let woken = self.call_ended.wait(state);
             state = woken.unwrap_or_else(PoisonError::into_inner);
         }
-        unlock_and_retire(state);
+        unlock_and_release_thread(state);
     }
 }
 
 /// Lets go of the thread if the caller is the last to leave a closed instance. That may join the
 /// thread, which any earlier could mean waiting for a callback that waits for the caller.
-pub(super) fn unlock_and_retire(mut state: Locked<'_>) {
-    let is_last = state.open.is_none() && state.calls.is_quiet();
+pub(super) fn unlock_and_release_thread(mut state: Locked<'_>) {
+    let is_last = state.open.is_none() && state.calls.is_empty();
     let thread = state.thread.take_if(|_| is_last);
     drop(state);
     drop(thread);

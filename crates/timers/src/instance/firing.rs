@@ -5,25 +5,23 @@ use std::sync::Arc;
 
 use sdevent_clock::Window;
 
-use super::closing::unlock_and_retire;
-use super::{Hooks, Instance, Locked};
-use crate::callback::{Callback, Repeating, Rhythm};
-use crate::id::{Name, Serial};
+use super::closing::unlock_and_release_thread;
+use super::shared::{Callback, Hooks, Instance, Locked, Repeating, Run, Schedule};
+use crate::error::{Cause, Failure};
+use crate::id::{Key, Serial};
+use crate::inbox::Timers;
 use crate::platform::{deadline_after, now};
-use crate::timetable::{AT_ONCE, Next, Ticket};
-use crate::{Cause, Context, Expiry, Failure, ServiceHandle};
+use crate::timetable::{AT_ONCE, DueTimer, Next};
 
 /// Microseconds after which an instance lets the others on its thread go first.
 const TURN: u64 = 100;
 
-impl Instance {
-    /// When the thread must call [`take_turn`](Self::take_turn); `None` once closed.
-    pub(crate) fn take_alarm(&self) -> Option<Window> {
+impl Timers for Instance {
+    fn take_alarm(&self) -> Option<Window> {
         Some(self.lock()?.timetable()?.take_alarm())
     }
 
-    /// Runs or posts due timers. Returns when to call again; `None` once closed.
-    pub(crate) fn take_turn(self: &Arc<Self>) -> Option<Window> {
+    fn run_due_timers(self: Arc<Self>) -> Option<Window> {
         let began = now(self.clock);
         let mut time = began;
         while time.abs_diff(began) < TURN {
@@ -31,74 +29,84 @@ impl Instance {
             let open = state.open.as_mut()?;
             match open.timetable.next(time) {
                 Next::Sleep(alarm) => return Some(alarm),
-                Next::Run(ticket) if open.hooks.post.is_some() => self.post(state, ticket),
-                Next::Run(ticket) => _ = self.run_locked(state, ticket),
+                Next::Run(due_timer) if open.hooks.post.is_some() => self.post(state, due_timer),
+                Next::Run(due_timer) => _ = self.run_locked(state, due_timer),
             }
             time = now(self.clock);
         }
         Some(AT_ONCE)
     }
 
-    /// Runs a posted timer. Returns `false` if the ticket is void.
-    pub(crate) fn run(self: &Arc<Self>, ticket: Ticket) -> bool {
+    fn close(&self) {
+        self.close_and(unlock_and_release_thread);
+    }
+}
+
+impl Instance {
+    /// Runs a posted timer. Returns `false` if it has been stopped or moved.
+    pub(crate) fn run(self: &Arc<Self>, due_timer: DueTimer) -> bool {
         self.lock()
-            .is_some_and(|state| self.run_locked(state, ticket))
+            .is_some_and(|state| self.run_locked(state, due_timer))
     }
 
-    /// Ends a posted timer that will never be run, unless the ticket is void.
-    pub(crate) fn discard(&self, ticket: Ticket) {
+    /// Ends a posted timer that will never be run, unless it has been stopped or moved.
+    pub(crate) fn discard(&self, due_timer: DueTimer) {
         let Some(mut state) = self.lock() else { return };
         let Some(timetable) = state.timetable() else {
             return;
         };
-        if let Some(callback) = timetable.redeem(ticket) {
-            timetable.remove(Name::Serial(ticket.serial));
-            self.call_out(state, ticket.serial, None, |_| {
+        if let Some(callback) = timetable.take_callback(due_timer) {
+            timetable.remove(Key::Serial(due_timer.serial));
+            self.run_user_code(state, due_timer.serial, None, |_| {
                 drop(callback);
                 Err(Cause::Discarded)
             });
         }
     }
 
-    fn post(self: &Arc<Self>, state: Locked<'_>, ticket: Ticket) {
-        self.call_out(state, ticket.serial, None, |hooks| {
+    fn post(self: &Arc<Self>, state: Locked<'_>, due_timer: DueTimer) {
+        self.run_user_code(state, due_timer.serial, None, |hooks| {
             if let Some(post) = &hooks.post {
-                post(Expiry::new(self, ticket));
+                post(self, due_timer);
             }
             Ok(())
         });
     }
 
-    fn run_locked(self: &Arc<Self>, mut state: Locked<'_>, ticket: Ticket) -> bool {
-        let serial = ticket.serial;
+    fn run_locked(self: &Arc<Self>, mut state: Locked<'_>, due_timer: DueTimer) -> bool {
+        let serial = due_timer.serial;
         let Some(timetable) = state.timetable() else {
             return false;
         };
-        let Some(callback) = timetable.redeem(ticket) else {
+        let Some(callback) = timetable.take_callback(due_timer) else {
             return false;
         };
         if matches!(callback, Callback::Once(_)) {
-            timetable.remove(Name::Serial(serial));
+            timetable.remove(Key::Serial(serial));
         }
-        self.call_out(state, serial, Some(serial), |_| {
+        self.run_user_code(state, serial, Some(serial), |_| {
             match callback {
-                Callback::Once(call) => call(&self.context(serial, 0)),
-                Callback::Repeating(repeating) => self.tick(ticket, repeating),
+                Callback::Once(call) => call(self.run_of(serial, 0)),
+                Callback::Repeating(repeating) => self.tick(due_timer, repeating),
             }
             Ok(())
         });
         true
     }
 
-    fn tick(self: &Arc<Self>, Ticket { serial, deadline }: Ticket, mut repeating: Box<Repeating>) {
-        let Repeating { rhythm, call } = &mut *repeating;
-        let next = match rhythm {
-            Rhythm::FixedRate(grid) => {
-                call(&self.context(serial, grid.advance(deadline, now(self.clock))));
+    fn tick(
+        self: &Arc<Self>,
+        DueTimer { serial, deadline }: DueTimer,
+        mut repeating: Box<Repeating>,
+    ) {
+        let Repeating { schedule, call } = &mut *repeating;
+        let next = match schedule {
+            Schedule::FixedRate(grid) => {
+                call(self.run_of(serial, grid.advance(deadline, now(self.clock))));
                 grid.deadline()
             }
-            Rhythm::FixedDelay(delay) => {
-                call(&self.context(serial, 0));
+            Schedule::FixedDelay(delay) => {
+                call(self.run_of(serial, 0));
                 deadline_after(self.clock, *delay)
             }
         };
@@ -107,22 +115,22 @@ impl Instance {
             return;
         };
         let stopped = timetable.put_back(serial, next, Callback::Repeating(repeating));
-        self.pass_on_news(&mut state);
+        self.wake_thread_if_needed(&mut state);
         drop(state);
         drop(stopped);
     }
 
-    fn context(self: &Arc<Self>, serial: Serial, missed: u64) -> Context {
-        Context {
-            service: ServiceHandle(Arc::clone(self)),
-            id: self.id(serial),
+    fn run_of(self: &Arc<Self>, serial: Serial, missed: u64) -> Run<'_> {
+        Run {
+            instance: self,
+            serial,
             missed,
         }
     }
 
     /// Unlocks an open instance and runs user code for `timer`, which ends if that fails.
     /// `callback_of` names the timer again if the code is its callback.
-    fn call_out(
+    fn run_user_code(
         &self,
         mut state: Locked<'_>,
         timer: Serial,
@@ -137,14 +145,14 @@ impl Instance {
         _ = catch_unwind(AssertUnwindSafe(move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| work(&hooks)));
             if let Err(cause) = outcome.unwrap_or_else(|panic| Err(Cause::of_panic(&*panic))) {
-                self.stop(Name::Serial(timer));
+                self.stop(Key::Serial(timer));
                 let timer = self.id(timer);
                 (hooks.on_failure)(&Failure { timer, cause });
             }
         }));
         if let Some(mut state) = self.lock() {
             self.end_call(&mut state, call);
-            unlock_and_retire(state);
+            unlock_and_release_thread(state);
         }
     }
 }

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use loom::sync::{Condvar, Mutex, MutexGuard};
-pub(crate) use loom::thread;
+use loom::thread;
+pub(crate) use loom::thread::ThreadId;
 
-use sdevent::{ClockId, Result};
+use sdevent::{ClockId, Error, Result};
 use sdevent_clock::micros_rounded_up;
 
-use crate::thread::{Member, Message, Started};
+use crate::inbox::{Message, Served};
 
 /// A delay that no model waits out.
 pub(crate) const FAR: Duration = Duration::from_secs(3600);
@@ -26,6 +27,14 @@ thread_local! {
 
 pub(crate) fn reset_clock() {
     CLOCK.set(1);
+}
+
+pub(crate) fn current_thread() -> ThreadId {
+    thread::current().id()
+}
+
+pub(crate) fn report(problem: impl std::fmt::Display) {
+    eprintln!("{problem}");
 }
 
 pub(crate) fn now(_: ClockId) -> u64 {
@@ -80,20 +89,33 @@ pub(crate) fn spawn<T: Send + 'static>(
     builder.spawn(work).unwrap()
 }
 
-pub(crate) fn start_thread(_: Vec<ClockId>) -> Result<Started> {
+#[derive(Debug)]
+pub(crate) struct BackgroundThread(thread::JoinHandle<()>);
+
+impl BackgroundThread {
+    pub(crate) fn join(self) {
+        if self.0.thread().id() != current_thread() {
+            _ = self.0.join();
+        }
+    }
+}
+
+pub(crate) type ClockErrors = Vec<(ClockId, Error)>;
+
+pub(crate) fn start_thread(
+    _: Vec<ClockId>,
+) -> Result<(Sender<Message>, BackgroundThread, ClockErrors)> {
     let inbox = Arc::new(Inbox {
         messages: Mutex::default(),
         filled: Condvar::new(),
     });
-    Ok(Started {
-        inbox: Sender(Arc::clone(&inbox)),
-        handle: spawn(move || serve(&inbox)),
-        refused: Vec::new(),
-    })
+    let sender = Sender(Arc::clone(&inbox));
+    let thread = BackgroundThread(spawn(move || serve(&inbox)));
+    Ok((sender, thread, Vec::new()))
 }
 
 fn serve(inbox: &Inbox<Message>) {
-    let mut members = BTreeMap::<u64, Member>::new();
+    let mut served = BTreeMap::<u64, Served>::new();
     let mut alarms = BTreeMap::<u64, u64>::new();
     loop {
         let near = alarms
@@ -102,21 +124,23 @@ fn serve(inbox: &Inbox<Message>) {
         let first = near.map(|(&number, &time)| (time, number)).min();
         let (number, alarm) = match inbox.pop(first.is_none()) {
             Some(None) => return,
-            Some(Some(Message::Admit(member))) => {
-                members.insert(member.0.number, member);
+            Some(Some(Message::Add {
+                number, instance, ..
+            })) => {
+                served.insert(number, instance);
                 continue;
             }
             Some(Some(Message::Changed(number))) => {
-                let alarm = members.get(&number).and_then(|it| it.0.take_alarm());
+                let alarm = served.get(&number).and_then(|it| it.0.take_alarm());
                 if alarm.is_none() {
-                    members.remove(&number);
+                    served.remove(&number);
                 }
                 (number, alarm)
             }
             None => {
                 let (time, number) = first.unwrap();
                 CLOCK.set(time.max(CLOCK.get()));
-                (number, members[&number].0.take_turn())
+                (number, Arc::clone(&served[&number].0).run_due_timers())
             }
         };
         match alarm {

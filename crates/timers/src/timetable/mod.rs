@@ -7,29 +7,26 @@
 //! It moves later only when the thread looks, so a timer that is stopped at once
 //! leaves it in place, and the next one with the same delay wakes nobody.
 
-mod fresh;
+mod newest;
 mod table;
 #[cfg(test)]
 mod tests;
 
 use sdevent_clock::{Accuracy, Due, TimerQueue, Window};
 
-use self::fresh::{Fresh, Unfiled};
+use self::newest::{NewTimer, Newest};
 use self::table::{Phase, Table};
-use crate::id::{Name, Serial};
+use crate::id::{Key, Serial};
 
 /// How many timers the queue may sort while the instance is locked: some tens of microseconds' work.
 const SLICE: usize = 1024;
 
-/// A table with room for no more timers than this keeps its memory.
-const KEPT_TIMERS: usize = 1024;
-
 /// The alarm of a thread that is at work on the instance, or must return to it at once.
 pub(crate) const AT_ONCE: Window = Window::exactly(0);
 
-/// The right to run a due timer once. Stopping or rescheduling the timer voids it.
+/// One expiry of a timer. It no longer counts once the timer is stopped or rescheduled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Ticket {
+pub(crate) struct DueTimer {
     pub(crate) serial: Serial,
     pub(crate) deadline: u64,
 }
@@ -37,81 +34,81 @@ pub(crate) struct Ticket {
 /// What the thread does next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Next {
-    Run(Ticket),
+    Run(DueTimer),
     Sleep(Window),
 }
 
 pub(crate) struct Timetable<C> {
-    fresh: Fresh<C>,
+    newest: Newest<C>,
     table: Table<C>,
     queue: TimerQueue,
-    /// Taken from the queue, last first. Some may have become void.
+    /// Taken from the queue, last first. Some may have been stopped or moved since.
     due: Vec<Due>,
     last_serial: Serial,
-    /// When the thread last looked.
-    last_look: u64,
+    /// When the thread last called [`next`](Self::next).
+    last_checked: u64,
     alarm: Window,
-    news: News,
+    alarm_change: AlarmChange,
 }
 
-/// Whether the thread knows the alarm.
+/// Whether the thread has yet to hear of an earlier alarm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum News {
+enum AlarmChange {
     None,
-    Untold,
-    OnItsWay,
+    Unsent,
+    Sent,
 }
 
 impl<C> Timetable<C> {
     pub(crate) fn new(now: u64) -> Self {
         Self {
-            fresh: Fresh::new(),
+            newest: Newest::new(),
             table: Table::new(),
             queue: TimerQueue::new(now),
             due: Vec::new(),
             last_serial: Serial(0),
-            last_look: now,
+            last_checked: now,
             alarm: Window::NEVER,
-            news: News::None,
+            alarm_change: AlarmChange::None,
         }
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.fresh.len() + self.table.len()
+        self.newest.len() + self.table.len()
     }
 
     #[inline]
     pub(crate) fn add(&mut self, deadline: u64, accuracy: Accuracy, callback: C) -> Serial {
         let serial = self.next_serial();
-        let timer = Unfiled {
+        let timer = NewTimer {
             serial,
             deadline,
             accuracy,
             callback,
         };
-        if let Some(older) = self.fresh.push(timer) {
-            self.file(older);
+        if let Some(older) = self.newest.push(timer) {
+            self.insert(older);
         }
-        self.wake_in_time(deadline, accuracy);
+        self.bring_alarm_forward(deadline, accuracy);
         serial
     }
 
     /// Ends a timer. Returns its callback, unless it is unknown or that is running.
     #[inline]
-    pub(crate) fn remove(&mut self, name: Name) -> Option<C> {
-        match self.fresh.take(name) {
+    pub(crate) fn remove(&mut self, key: Key) -> Option<C> {
+        match self.newest.take(key) {
             Some(timer) => Some(timer.callback),
-            None => self.remove_filed(name),
+            None => self.remove_from_table(key),
         }
     }
 
     /// Returns whether the timer is known.
     #[inline]
     pub(crate) fn reschedule(&mut self, serial: Serial, deadline: u64) -> bool {
-        if let Some(timer) = self.fresh.take(Name::Serial(serial)) {
-            self.file(timer);
+        if let Some(timer) = self.newest.take(Key::Serial(serial)) {
+            self.insert(timer);
         }
-        let Some(slot) = self.table.find(Name::Serial(serial)) else {
+        let Some(slot) = self.table.find(Key::Serial(serial)) else {
             return false;
         };
         let entry = &mut self.table[slot];
@@ -126,10 +123,10 @@ impl<C> Timetable<C> {
 
     /// For the thread, which must call again until it is told to sleep.
     pub(crate) fn next(&mut self, now: u64) -> Next {
-        (self.alarm, self.last_look) = (AT_ONCE, now);
+        (self.alarm, self.last_checked) = (AT_ONCE, now);
         if self.due.is_empty() {
-            while let Some(timer) = self.fresh.take_any() {
-                self.file(timer);
+            while let Some(timer) = self.newest.take_any() {
+                self.insert(timer);
             }
             let expired = self
                 .queue
@@ -144,20 +141,20 @@ impl<C> Timetable<C> {
             }
         }
         while let Some(Due { time, rank, .. }) = self.due.pop() {
-            let ticket = Ticket {
+            let due_timer = DueTimer {
                 serial: Serial(rank),
                 deadline: time,
             };
-            if self.holder(ticket).is_some() {
-                return Next::Run(ticket);
+            if self.slot_if_still_due(due_timer).is_some() {
+                return Next::Run(due_timer);
             }
         }
         Next::Sleep(self.alarm)
     }
 
-    /// Lends out the callback of a due timer, unless the ticket is void.
-    pub(crate) fn redeem(&mut self, ticket: Ticket) -> Option<C> {
-        let slot = self.holder(ticket)?;
+    /// Lends out the callback of a due timer, unless it has been stopped or moved.
+    pub(crate) fn take_callback(&mut self, due_timer: DueTimer) -> Option<C> {
+        let slot = self.slot_if_still_due(due_timer)?;
         let entry = &mut self.table[slot];
         entry.phase = Phase::Running;
         entry.callback.take()
@@ -166,7 +163,7 @@ impl<C> Timetable<C> {
     /// Makes a timer that has run wait for `deadline`, or for the one it was given meanwhile.
     /// Returns the callback if the timer has been removed.
     pub(crate) fn put_back(&mut self, serial: Serial, deadline: u64, callback: C) -> Option<C> {
-        let Some(slot) = self.table.find(Name::Serial(serial)) else {
+        let Some(slot) = self.table.find(Key::Serial(serial)) else {
             return Some(callback);
         };
         let entry = &mut self.table[slot];
@@ -179,17 +176,17 @@ impl<C> Timetable<C> {
     /// Whether the caller must tell the thread to [take the alarm](Self::take_alarm).
     /// It says so only once until the thread has.
     #[inline]
-    pub(crate) fn take_news(&mut self) -> bool {
-        let untold = self.news == News::Untold;
-        if untold {
-            self.news = News::OnItsWay;
+    pub(crate) fn must_wake_thread(&mut self) -> bool {
+        let unsent = self.alarm_change == AlarmChange::Unsent;
+        if unsent {
+            self.alarm_change = AlarmChange::Sent;
         }
-        untold
+        unsent
     }
 
     /// When the thread must call [`next`](Self::next).
     pub(crate) fn take_alarm(&mut self) -> Window {
-        self.news = News::None;
+        self.alarm_change = AlarmChange::None;
         self.alarm
     }
 
@@ -204,14 +201,14 @@ impl<C> Timetable<C> {
 
     #[inline(never)]
     fn skip_taken_numbers(&mut self) {
-        let is_taken = |number| number == 0 || self.table.find(Name::Number(number)).is_some();
+        let is_taken = |number| number == 0 || self.table.find(Key::Number(number)).is_some();
         while is_taken(self.last_serial.number()) {
             self.last_serial.0 += 1;
         }
     }
 
     #[inline(never)]
-    fn file(&mut self, new: Unfiled<C>) {
+    fn insert(&mut self, new: NewTimer<C>) {
         let slot = self
             .table
             .insert(new.serial, new.deadline, Phase::Waiting, Some(new.callback));
@@ -222,22 +219,21 @@ impl<C> Timetable<C> {
     }
 
     #[inline(never)]
-    fn remove_filed(&mut self, name: Name) -> Option<C> {
-        let slot = self.table.find(name)?;
+    fn remove_from_table(&mut self, key: Key) -> Option<C> {
+        let slot = self.table.find(key)?;
         self.queue.remove(slot, &mut self.table);
         let entry = self.table.remove(slot);
         self.queue.forget(slot, &entry.timer);
-        let capacity = self.table.capacity();
-        if capacity > KEPT_TIMERS && self.table.len() < capacity / 32 {
-            self.pack();
+        if self.table.is_mostly_empty() {
+            self.shrink();
         }
         entry.callback
     }
 
-    fn holder(&self, ticket: Ticket) -> Option<u32> {
-        let slot = self.table.find(Name::Serial(ticket.serial))?;
+    fn slot_if_still_due(&self, due_timer: DueTimer) -> Option<u32> {
+        let slot = self.table.find(Key::Serial(due_timer.serial))?;
         let entry = &self.table[slot];
-        (entry.phase == Phase::Due && entry.timer.time() == ticket.deadline).then_some(slot)
+        (entry.phase == Phase::Due && entry.timer.time() == due_timer.deadline).then_some(slot)
     }
 
     #[inline]
@@ -251,26 +247,26 @@ impl<C> Timetable<C> {
         let entry = &mut self.table[slot];
         entry.phase = Phase::Waiting;
         let accuracy = self.queue.accuracy(slot, &entry.timer);
-        self.wake_in_time(deadline, accuracy);
+        self.bring_alarm_forward(deadline, accuracy);
     }
 
     #[inline]
-    fn wake_in_time(&mut self, earliest: u64, accuracy: Accuracy) {
+    fn bring_alarm_forward(&mut self, earliest: u64, accuracy: Accuracy) {
         let latest = earliest.saturating_add(accuracy.as_micros());
         // The tie-break gives an alarm even to a timer that may be endlessly late.
         if (latest, earliest) < (self.alarm.latest, self.alarm.earliest) {
             self.alarm = Window { earliest, latest };
-            if self.news == News::None {
-                self.news = News::Untold;
+            if self.alarm_change == AlarmChange::None {
+                self.alarm_change = AlarmChange::Unsent;
             }
         }
     }
 
     /// Gives back the memory of a past peak.
     #[cold]
-    fn pack(&mut self) {
+    fn shrink(&mut self) {
         let table = std::mem::replace(&mut self.table, Table::new());
-        let queue = std::mem::replace(&mut self.queue, TimerQueue::new(self.last_look));
+        let queue = std::mem::replace(&mut self.queue, TimerQueue::new(self.last_checked));
         for (old_slot, old) in table.into_entries() {
             let slot = self
                 .table

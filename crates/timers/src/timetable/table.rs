@@ -1,15 +1,16 @@
-//! An instance's timers, found by name.
+//! An instance's timers, found by key.
 //!
-//! Names do not say where a timer is stored, so they can simply count up and
+//! Keys do not say where a timer is stored, so they can simply count up and
 //! the table can be packed. The index is a chained hash table, which unlike an
 //! open one never pauses to sweep out the traces of stopped timers.
 
 use std::ops::{Index, IndexMut};
 
 use sdevent_clock::{Timer, TimerStore};
+use sdevent_prioq::smaller_capacity;
 use slab::Slab;
 
-use crate::id::{Name, Serial};
+use crate::id::{Key, Serial};
 
 /// Ends a chain. No entry has this slot.
 const END: u32 = u32::MAX;
@@ -20,7 +21,7 @@ const FEWEST_CHAINS: usize = 8;
 pub(super) enum Phase {
     /// In the queue, unless its time never comes.
     Waiting,
-    /// A ticket for it is out.
+    /// It has been handed to the thread as due.
     Due,
     /// Its callback is running, and will be put back.
     Running,
@@ -58,8 +59,13 @@ impl<C> Table<C> {
     }
 
     #[inline]
-    pub(super) fn capacity(&self) -> usize {
-        self.entries.capacity()
+    pub(super) fn is_mostly_empty(&self) -> bool {
+        smaller_capacity::<Entry<C>>(self.len(), self.entries.capacity()).is_some()
+    }
+
+    #[cfg(test)]
+    pub(super) fn bytes(&self) -> usize {
+        self.entries.capacity() * size_of::<Entry<C>>()
     }
 
     /// Returns the slot.
@@ -88,11 +94,11 @@ impl<C> Table<C> {
     }
 
     #[inline]
-    pub(super) fn find(&self, name: Name) -> Option<u32> {
-        let mut slot = self.chains[chain_of(name.number(), &self.chains)];
+    pub(super) fn find(&self, key: Key) -> Option<u32> {
+        let mut slot = self.chains[chain_of(key.number(), &self.chains)];
         loop {
             let entry = self.entries.get(slot as usize)?;
-            if name.fits(entry.serial) {
+            if key.matches(entry.serial) {
                 return Some(slot);
             }
             slot = entry.next_in_chain;

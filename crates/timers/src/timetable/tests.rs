@@ -30,23 +30,23 @@ impl Simulation {
     fn add(&mut self, delay: u64, accuracy: u64) -> Serial {
         let accuracy = Accuracy::from_micros(accuracy);
         let serial = self.timetable.add(self.now + delay, accuracy, ());
-        self.hear_news();
+        self.deliver_message();
         serial
     }
 
     fn stop(&mut self, serial: Serial) -> bool {
-        self.timetable.remove(Name::Serial(serial)).is_some()
+        self.timetable.remove(Key::Serial(serial)).is_some()
     }
 
-    fn hear_news(&mut self) {
-        if self.timetable.take_news() {
+    fn deliver_message(&mut self) {
+        if self.timetable.must_wake_thread() {
             self.messages += 1;
             self.alarm = self.timetable.take_alarm();
         }
     }
 
     /// Returns the tickets that came due, each with the time at which it did.
-    fn advance(&mut self, span: u64) -> Vec<(Ticket, u64)> {
+    fn advance(&mut self, span: u64) -> Vec<(DueTimer, u64)> {
         let (end, mut due) = (self.now + span, Vec::new());
         loop {
             let wake_up = BootOffset::default().sleep_between(self.alarm);
@@ -58,7 +58,7 @@ impl Simulation {
             self.now = self.now.max(wake_up);
             self.alarm = loop {
                 match self.timetable.next(self.now) {
-                    Next::Run(ticket) => due.push((ticket, self.now)),
+                    Next::Run(due_timer) => due.push((due_timer, self.now)),
                     Next::Sleep(alarm) => break alarm,
                 }
             };
@@ -85,15 +85,15 @@ fn every_timer_comes_due_once_in_order_and_within_its_accuracy() {
                     let moved = live.get_mut(&some).map(|it| it.0 = sim.now + delay);
                     let known = sim.timetable.reschedule(some, sim.now + delay);
                     assert_eq!(known, moved.is_some());
-                    sim.hear_news();
+                    sim.deliver_message();
                 }
                 _ => {
                     let due = sim.advance(delay / 16);
                     assert!(due.is_sorted_by_key(|(it, _)| (it.deadline, it.serial)));
-                    for (ticket, time) in due {
-                        let (deadline, accuracy) = live.remove(&ticket.serial).unwrap();
+                    for (due_timer, time) in due {
+                        let (deadline, accuracy) = live.remove(&due_timer.serial).unwrap();
                         assert!((deadline..=deadline + accuracy).contains(&time), "{seed}");
-                        assert!(sim.stop(ticket.serial));
+                        assert!(sim.stop(due_timer.serial));
                     }
                     assert!(live.values().all(|(time, slack)| time + slack > sim.now));
                 }
@@ -104,7 +104,7 @@ fn every_timer_comes_due_once_in_order_and_within_its_accuracy() {
 }
 
 #[test]
-fn only_a_new_earliest_deadline_is_news() {
+fn only_a_new_earliest_deadline_wakes_the_thread() {
     let mut sim = Simulation::new();
     for (delay, messages) in [(500, 1), (900, 1), (500, 1), (499, 2)] {
         sim.add(delay, 1);
@@ -124,11 +124,11 @@ fn timeouts_that_are_stopped_in_time_cost_one_wake_up_for_each_span_of_the_delay
 }
 
 #[test]
-fn news_is_told_once_until_the_thread_has_taken_it() {
+fn the_thread_is_woken_once_until_it_has_taken_the_alarm() {
     let mut timetable = Timetable::new(START);
     let told = (0..100).filter(|sooner| {
         timetable.add(2 * START - sooner, Accuracy::EXACT, ());
-        timetable.take_news()
+        timetable.must_wake_thread()
     });
     assert_eq!(told.count(), 1);
     assert_eq!(timetable.take_alarm().earliest, 2 * START - 99);
@@ -154,27 +154,27 @@ fn a_timer_that_never_comes_sets_no_alarm_but_one_with_endless_slack_does() {
 }
 
 #[test]
-fn rescheduling_voids_a_ticket() {
+fn a_due_timer_that_is_rescheduled_does_not_run() {
     let mut sim = Simulation::new();
     let serial = sim.add(5, 1);
     let (old, _) = sim.advance(10)[0];
     assert!(sim.timetable.reschedule(serial, sim.now + 5));
-    sim.hear_news();
+    sim.deliver_message();
     let (new, _) = sim.advance(10)[0];
-    assert_eq!(sim.timetable.redeem(old), None);
-    assert_eq!(sim.timetable.redeem(new), Some(()));
-    assert_eq!(sim.timetable.redeem(new), None);
+    assert_eq!(sim.timetable.take_callback(old), None);
+    assert_eq!(sim.timetable.take_callback(new), Some(()));
+    assert_eq!(sim.timetable.take_callback(new), None);
 }
 
 #[test]
 fn a_deadline_given_during_a_call_outranks_the_period() {
     let mut sim = Simulation::new();
     let serial = sim.add(5, 1);
-    let (ticket, _) = sim.advance(10)[0];
-    sim.timetable.redeem(ticket).unwrap();
+    let (due_timer, _) = sim.advance(10)[0];
+    sim.timetable.take_callback(due_timer).unwrap();
     assert!(sim.timetable.reschedule(serial, START + 700));
     assert_eq!(sim.timetable.put_back(serial, START + 20, ()), None);
-    sim.hear_news();
+    sim.deliver_message();
     assert_eq!(sim.advance(1_000)[0].1, START + 700);
 }
 
@@ -183,14 +183,14 @@ fn numbers_wrap_around_past_zero_and_live_timers_while_serials_go_on() {
     let mut sim = Simulation::new();
     let [first, second, third] = [(); 3].map(|()| sim.add(5, 1));
     assert!(sim.stop(second));
-    // As the starts in between would have, this files them.
+    // As the starts in between would have, this puts them in the table.
     sim.timetable.next(START);
     sim.timetable.last_serial = Serial(u64::from(Serial::LAST_NUMBER) - 1);
     let later = [(); 3].map(|()| sim.add(5, 1));
     assert_eq!(later.map(Serial::number), [Serial::LAST_NUMBER, 2, 4]);
 
     assert!(!sim.stop(second));
-    assert!(sim.timetable.remove(Name::Number(2)).is_some());
+    assert!(sim.timetable.remove(Key::Number(2)).is_some());
     assert!(!sim.stop(later[1]));
     assert!(sim.stop(first) && sim.stop(third));
 }
@@ -199,16 +199,16 @@ fn numbers_wrap_around_past_zero_and_live_timers_while_serials_go_on() {
 fn memory_follows_the_live_timers_and_survivors_keep_their_settings() {
     let mut sim = Simulation::new();
     let (running, posted) = (sim.add(1, 1), sim.add(2, 1));
-    let tickets = sim.advance(2);
-    sim.timetable.redeem(tickets[0].0).unwrap();
+    let due_timers = sim.advance(2);
+    sim.timetable.take_callback(due_timers[0].0).unwrap();
     let crowd: Vec<_> = (0..50_000).map(|_| sim.add(5_000, 1)).collect();
     let (exact, lax) = (sim.add(9_000, 1), sim.add(8_000, 1 << 33));
 
     assert!(crowd.into_iter().all(|serial| sim.stop(serial)));
-    assert!(sim.timetable.table.capacity() <= KEPT_TIMERS);
+    assert!(sim.timetable.table.bytes() <= 64 << 10);
 
-    assert_eq!(tickets[1].0.serial, posted);
-    assert_eq!(sim.timetable.redeem(tickets[1].0), Some(()));
+    assert_eq!(due_timers[1].0.serial, posted);
+    assert_eq!(sim.timetable.take_callback(due_timers[1].0), Some(()));
     assert_eq!(sim.timetable.put_back(running, sim.now + 9_500, ()), None);
     let due = sim.advance(10_000).into_iter();
     let due: Vec<_> = due

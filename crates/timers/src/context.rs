@@ -1,21 +1,29 @@
-//! What a timer runs, and when a periodic one runs next.
+//! What a callback is given.
 
 use std::ops::Deref;
-use std::time::Duration;
+use std::sync::Arc;
 
-use sdevent_clock::Grid;
-
-use crate::{ServiceHandle, TimerId};
+use crate::id::TimerId;
+use crate::instance::Run;
+use crate::service::ServiceHandle;
 
 /// What a callback knows: its instance, which this derefs to, and its own timer.
 #[derive(Debug)]
 pub struct Context {
-    pub(crate) service: ServiceHandle,
-    pub(crate) id: TimerId,
-    pub(crate) missed: u64,
+    service: ServiceHandle,
+    id: TimerId,
+    missed: u64,
 }
 
 impl Context {
+    pub(crate) fn new(run: Run) -> Self {
+        Self {
+            service: ServiceHandle(Arc::clone(run.instance)),
+            id: run.instance.id(run.serial),
+            missed: run.missed,
+        }
+    }
+
     /// The timer whose callback is running. It is known here even if `start` has not returned yet.
     pub fn id(&self) -> TimerId {
         self.id
@@ -34,19 +42,4 @@ impl Deref for Context {
     fn deref(&self) -> &ServiceHandle {
         &self.service
     }
-}
-
-pub(crate) enum Callback {
-    Once(Box<dyn FnOnce(&Context) + Send>),
-    Repeating(Box<Repeating>),
-}
-
-pub(crate) struct Repeating {
-    pub(crate) rhythm: Rhythm,
-    pub(crate) call: Box<dyn FnMut(&Context) + Send>,
-}
-
-pub(crate) enum Rhythm {
-    FixedRate(Grid),
-    FixedDelay(Duration),
 }

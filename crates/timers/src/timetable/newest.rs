@@ -1,15 +1,15 @@
 //! The newest few timers, which are in neither the table nor the queue yet.
 //!
-//! A timeout is usually stopped moments after it was started. Filing it can
+//! A timeout is usually stopped moments after it was started. Sorting it in can
 //! wait until newer timers push it out, or the thread looks.
 
 use sdevent_clock::Accuracy;
 
-use crate::id::{Name, Serial};
+use crate::id::{Key, Serial};
 
 const PLACES: usize = 16;
 
-pub(super) struct Unfiled<C> {
+pub(super) struct NewTimer<C> {
     pub(super) serial: Serial,
     pub(super) deadline: u64,
     pub(super) accuracy: Accuracy,
@@ -17,9 +17,9 @@ pub(super) struct Unfiled<C> {
 }
 
 /// A timer's place follows from its number.
-pub(super) struct Fresh<C>([Option<Unfiled<C>>; PLACES]);
+pub(super) struct Newest<C>([Option<NewTimer<C>>; PLACES]);
 
-impl<C> Fresh<C> {
+impl<C> Newest<C> {
     pub(super) fn new() -> Self {
         Self([const { None }; PLACES])
     }
@@ -30,16 +30,16 @@ impl<C> Fresh<C> {
 
     /// Returns the timer that it pushes out.
     #[inline]
-    pub(super) fn push(&mut self, timer: Unfiled<C>) -> Option<Unfiled<C>> {
+    pub(super) fn push(&mut self, timer: NewTimer<C>) -> Option<NewTimer<C>> {
         self.0[timer.serial.number() as usize % PLACES].replace(timer)
     }
 
     #[inline]
-    pub(super) fn take(&mut self, name: Name) -> Option<Unfiled<C>> {
-        self.0[name.number() as usize % PLACES].take_if(|timer| name.fits(timer.serial))
+    pub(super) fn take(&mut self, key: Key) -> Option<NewTimer<C>> {
+        self.0[key.number() as usize % PLACES].take_if(|timer| key.matches(timer.serial))
     }
 
-    pub(super) fn take_any(&mut self) -> Option<Unfiled<C>> {
+    pub(super) fn take_any(&mut self) -> Option<NewTimer<C>> {
         self.0.iter_mut().find_map(Option::take)
     }
 }
