@@ -8,6 +8,7 @@ mod library;
 mod program;
 mod recording;
 mod suite;
+mod toolchain;
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,7 @@ pub use program::{CProgram, Executable};
 pub use recording::Recording;
 pub use sdevent_test_support::process::{output_within, stdout_of};
 pub use suite::{Outcome, Scenario, Suite};
+pub use toolchain::Toolchain;
 
 /// Resolves a path that is relative to the top of the checkout.
 pub fn in_checkout(path: impl AsRef<Path>) -> PathBuf {

@@ -1,4 +1,4 @@
-//! The shared library that a C program is linked to.
+//! The library that a C program is linked to.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -7,18 +7,38 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::{in_checkout, stdout_of};
+use crate::{Toolchain, in_checkout, stdout_of};
 
-/// A shared library with sd-event's ABI.
+/// A library with sd-event's ABI.
 #[derive(Clone, Debug)]
 pub struct Library {
     path: PathBuf,
+    /// What a program links besides to get sd-daemon's functions.
+    pub(crate) daemon: Vec<PathBuf>,
+    pub(crate) toolchain: Toolchain,
 }
 
 impl Library {
     /// The library in the file `path`, which must be absolute.
     pub fn at(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into() }
+        Self {
+            path: path.into(),
+            daemon: Vec::new(),
+            toolchain: Toolchain::native(),
+        }
+    }
+
+    /// Says which `files` have sd-daemon's functions, if the library itself has not.
+    #[must_use]
+    pub fn with_daemon(self, files: impl Into<Vec<PathBuf>>) -> Self {
+        let daemon = files.into();
+        Self { daemon, ..self }
+    }
+
+    /// Says that the library was built for another machine, or another C library.
+    #[must_use]
+    pub fn for_use_with(self, toolchain: Toolchain) -> Self {
+        Self { toolchain, ..self }
     }
 
     /// The file that `$SDEVENT_TEST_LIBRARY` names, or else a fresh debug build of libsdevent.
@@ -30,8 +50,12 @@ impl Library {
     /// A fresh debug build of libsdevent.
     pub fn debug_build() -> Result<Self> {
         static BUILT: OnceLock<Result<PathBuf>> = OnceLock::new();
-        let built = BUILT.get_or_init(build).as_ref();
-        built.map(Self::at).map_err(|error| anyhow!("{error:#}"))
+        let folder = BUILT.get_or_init(build).as_ref();
+        let folder = folder.map_err(|error| anyhow!("{error:#}"))?;
+        Ok(Self::at(folder.join("libsdevent.so")).with_daemon([
+            in_checkout("crates/daemon/src/formatted.c"),
+            folder.join("libsdevent_daemon.a"),
+        ]))
     }
 
     /// The library's file.
@@ -51,11 +75,16 @@ impl Library {
     }
 }
 
-/// Cargo builds no cdylib for a test, so the test asks for it.
+/// Cargo builds no cdylib for a test, so the test asks for it. Returns the folder.
 fn build() -> Result<PathBuf> {
     let target = in_checkout(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
     let output = Command::new(env!("CARGO"))
-        .args(["build", "--package", "libsdevent", "--target-dir"])
+        .args([
+            "build",
+            "--package=libsdevent",
+            "--package=libsdevent-daemon",
+        ])
+        .arg("--target-dir")
         .arg(&target)
         .current_dir(in_checkout(""))
         .output()
@@ -65,5 +94,5 @@ fn build() -> Result<PathBuf> {
         output.status.success(),
         "libsdevent does not build:\n{messages}"
     );
-    Ok(target.join("debug/libsdevent.so"))
+    Ok(target.join("debug"))
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use crate::{Library, in_checkout, stdout_of};
@@ -34,18 +34,28 @@ impl CProgram {
         self
     }
 
-    /// Compiles the program with `$CC`, warnings denied, and links it to `library`.
+    /// Compiles the program with warnings denied, and links it to `library`. A source that ends
+    /// in `.cc` makes it a C++ program.
     ///
     /// `$SDEVENT_TEST_CFLAGS` adds flags, which is how every C test gets a sanitizer.
     pub fn link(&self, library: &Library) -> Result<Executable> {
         let executable = Executable {
             folder: TempDir::new()?,
+            emulator: library.toolchain.emulator.clone(),
         };
         let folder = executable.folder.path();
         // The loader looks for the soname, which no file in Cargo's build folder has.
         symlink(library.path(), folder.join("libsdevent.so.0"))?;
 
-        let mut cc = Command::new(env::var_os("CC").unwrap_or("cc".into()));
+        let is_cpp = |source: &PathBuf| source.extension() == Some("cc".as_ref());
+        let compiler = if self.sources.iter().any(is_cpp) {
+            &library.toolchain.cxx
+        } else {
+            &library.toolchain.cc
+        };
+        let (compiler, arguments) = compiler.split_first().context("there is no compiler")?;
+        let mut cc = Command::new(compiler);
+        cc.args(arguments);
         cc.args([
             "-D_GNU_SOURCE",
             "-g",
@@ -56,7 +66,11 @@ impl CProgram {
         ]);
         cc.arg("-I").arg(in_checkout("crates/capi/include"));
         cc.arg("-o").arg(executable.path());
-        cc.args(&self.sources).arg(library.path());
+        for source in &self.sources {
+            cc.args(["-x", if is_cpp(source) { "c++" } else { "c" }]);
+            cc.arg(source);
+        }
+        cc.args(["-x", "none"]).arg(library.path());
         // Unlike a runpath, an rpath outranks the LD_LIBRARY_PATH that Cargo gives tests.
         cc.arg("-Wl,--disable-new-dtags");
         for searched in [Some(folder), library.path().parent()]
@@ -80,6 +94,7 @@ impl CProgram {
 #[derive(Debug)]
 pub struct Executable {
     folder: TempDir,
+    emulator: Vec<OsString>,
 }
 
 impl Executable {
@@ -90,6 +105,11 @@ impl Executable {
 
     /// A command that runs the program.
     pub fn command(&self) -> Command {
-        Command::new(self.path())
+        let Some((emulator, arguments)) = self.emulator.split_first() else {
+            return Command::new(self.path());
+        };
+        let mut command = Command::new(emulator);
+        command.args(arguments).arg(self.path());
+        command
     }
 }

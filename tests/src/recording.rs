@@ -31,7 +31,7 @@ impl Recording {
         Ok(Self { files })
     }
 
-    /// Runs every scenario of [`Suite::Upstream`] on `library`. None may fail or be skipped.
+    /// Runs every scenario of [`Suite::RECORDED`] on `library`. None may fail or be skipped.
     pub fn of(library: &Library) -> Result<Self> {
         // Exports come as `name@@VERSION`.
         let functions = (library.exports()?.iter())
@@ -41,17 +41,19 @@ impl Recording {
             .collect();
         let mut files = BTreeMap::from([(FUNCTIONS.to_owned(), functions)]);
 
-        let program = Suite::Upstream.link(library)?;
-        for scenario in Suite::Upstream.scenarios()? {
-            let section = match scenario.run(&program)? {
-                Outcome::Trace(trace) => format!("{HEADING}{}\n{trace}", scenario.name),
-                Outcome::Skipped(reason) => bail!("{} {reason}", scenario.name),
-            };
-            let file: &mut String = files.entry(file_of(&scenario)).or_default();
-            if !file.is_empty() {
-                file.push('\n');
+        for suite in Suite::RECORDED {
+            let program = suite.link(library)?;
+            for scenario in suite.scenarios()? {
+                let section = match scenario.run(&program)? {
+                    Outcome::Trace(trace) => format!("{HEADING}{}\n{trace}", scenario.name),
+                    Outcome::Skipped(reason) => bail!("{} {reason}", scenario.name),
+                };
+                let file: &mut String = files.entry(file_of(&scenario)).or_default();
+                if !file.is_empty() {
+                    file.push('\n');
+                }
+                file.push_str(&section);
             }
-            file.push_str(&section);
         }
         Ok(Self { files })
     }

@@ -1,4 +1,4 @@
-//! The two suites of C scenarios under `tests/c`.
+//! The suites of C scenarios under `tests/c`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,6 +17,8 @@ const SKIPPED: i32 = 77;
 pub enum Suite {
     /// What libsdevent shares with upstream. Each scenario must print the trace recorded from the reference.
     Upstream,
+    /// The same for libsdevent-daemon.
+    Daemon,
     /// Where libsdevent departs from upstream. Each scenario holds its own assertions.
     Differences,
 }
@@ -40,6 +42,9 @@ pub enum Outcome {
 }
 
 impl Suite {
+    /// The suites whose traces are recorded from the reference.
+    pub const RECORDED: [Self; 2] = [Self::Upstream, Self::Daemon];
+
     /// The suite's scenarios, in the order they are written.
     pub fn scenarios(self) -> Result<Vec<Scenario>> {
         let mut scenarios = Vec::new();
@@ -60,15 +65,19 @@ impl Suite {
     /// Builds the program that [`Scenario::run`] takes.
     pub fn link(self, library: &Library) -> Result<Executable> {
         let harness = in_checkout("tests/c/harness");
-        CProgram::new([c_files(&harness)?, c_files(self.folder())?].concat())
-            .flags(["-rdynamic", "-ldl", "-I"])
-            .flags([harness])
-            .link(library)
+        let mut program = CProgram::new([c_files(&harness)?, c_files(self.folder())?].concat());
+        if self == Self::Daemon {
+            program = (program.flags(&library.daemon).flags(["-lrt", "-I"]))
+                .flags([in_checkout("crates/daemon/include")]);
+        }
+        let program = program.flags(["-rdynamic", "-ldl", "-I"]);
+        program.flags([harness]).link(library)
     }
 
     fn folder(self) -> PathBuf {
         in_checkout(match self {
             Self::Upstream => "tests/c/scenarios",
+            Self::Daemon => "tests/c/daemon",
             Self::Differences => "tests/c/differences",
         })
     }

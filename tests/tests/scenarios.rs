@@ -11,6 +11,7 @@ fn main() -> Result<ExitCode> {
     let mut trials = Vec::new();
     for (label, suite) in [
         ("upstream", Suite::Upstream),
+        ("daemon", Suite::Daemon),
         ("differences", Suite::Differences),
     ] {
         let program = Arc::new(OnceLock::new());
@@ -35,7 +36,7 @@ fn check(
     let program = program.as_ref().map_err(|error| anyhow!("{error:#}"))?;
     match scenario.run(program)? {
         Outcome::Skipped(reason) => return Ok(Completion::ignored_with(reason)),
-        Outcome::Trace(trace) if suite == Suite::Upstream => {
+        Outcome::Trace(trace) if Suite::RECORDED.contains(&suite) => {
             Recording::committed()?.expect_trace(scenario, &trace)?;
         }
         Outcome::Trace(_) => {}

@@ -3,7 +3,7 @@
 //! Programs use these through the `sdevent` crate, which re-exports what they
 //! need. All raw times are microseconds since their clock's epoch, and
 //! [`NEVER`] is the time that does not come.
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod accuracy;
 mod clocks;
@@ -11,6 +11,8 @@ mod coalesce;
 mod grid;
 mod queue;
 mod simulated;
+#[allow(unsafe_code)]
+mod sys;
 mod timekeeper;
 mod timerfd;
 mod timestamp;

@@ -3,8 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use rustix::time as kernel;
-
+use crate::sys::{read_clock, read_coarse_clock};
 use crate::{BootOffset, ClockId, NEVER, SimulatedTime, Window};
 
 /// The most that the kernel's coarse clock is taken to lag: two ticks at its lowest rate.
@@ -99,10 +98,7 @@ impl Timekeeper {
     /// still far off, the coarse clock tells so at a fifth of the cost.
     #[inline]
     pub fn has_reached(&self, deadline: u64) -> bool {
-        let may_have = self.is_simulated() || {
-            let (micros, _) = read_kernel(kernel::ClockId::MonotonicCoarse);
-            micros + COARSE_LAG >= deadline
-        };
+        let may_have = self.is_simulated() || read_coarse_clock() + COARSE_LAG >= deadline;
         may_have && self.now(ClockId::Monotonic) >= deadline
     }
 
@@ -133,11 +129,7 @@ impl Timekeeper {
         if let Some(simulated) = &self.simulated {
             return (simulated.read(clock), 0);
         }
-        read_kernel(match clock {
-            ClockId::Realtime | ClockId::RealtimeAlarm => kernel::ClockId::Realtime,
-            ClockId::Monotonic => kernel::ClockId::Monotonic,
-            ClockId::Boottime | ClockId::BoottimeAlarm => kernel::ClockId::Boottime,
-        })
+        read_clock(clock)
     }
 
     /// When to wake up for `window`.
@@ -156,15 +148,4 @@ impl Timekeeper {
     pub fn set_boot_offset(&self, offset: BootOffset) {
         self.offset.set(Some(offset));
     }
-}
-
-/// Microseconds, and the nanoseconds beyond them. The kernel's clocks are never negative.
-#[inline]
-fn read_kernel(clock: kernel::ClockId) -> (u64, u32) {
-    let time = kernel::clock_gettime(clock);
-    let nanos = time.tv_nsec as u32;
-    (
-        time.tv_sec as u64 * 1_000_000 + u64::from(nanos / 1000),
-        nanos % 1000,
-    )
 }

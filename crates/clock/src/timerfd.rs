@@ -1,19 +1,22 @@
 //! The kernel timer that wakes a loop for one clock.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
 
 use rustix::io::{Errno, Result};
 use rustix::time::{
     DynamicClockId, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec,
-    clock_gettime_dynamic, timerfd_create, timerfd_settime,
+    clock_gettime, clock_gettime_dynamic, timerfd_create, timerfd_settime,
 };
 
+use crate::sys::{read_clock, set_timer_after, split};
 use crate::{ClockId, NEVER};
 
 /// A timerfd that knows the time it holds, so it is never set to it again.
 #[derive(Debug)]
 pub struct Timerfd {
     fd: OwnedFd,
+    clock: ClockId,
     armed: u64,
 }
 
@@ -39,6 +42,7 @@ impl Timerfd {
         let fd = timerfd_create(id, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK)?;
         Ok(Self {
             fd: relocate(fd)?,
+            clock,
             armed: NEVER,
         })
     }
@@ -55,7 +59,14 @@ impl Timerfd {
     /// Those of `timerfd_settime`.
     pub fn arm(&mut self, time: u64) -> Result<()> {
         if time != self.armed {
-            self.set(time, TimerfdTimerFlags::ABSTIME)?;
+            match self.faked_reading().filter(|_| time != NEVER) {
+                // libfaketime translates a delay for every clock, but a time only for the wall clock.
+                Some(now) => {
+                    let delay = Duration::from_micros(time.saturating_sub(now));
+                    set_timer_after(self.fd.as_fd(), delay)?;
+                }
+                None => self.set(time, TimerfdTimerFlags::ABSTIME)?,
+            }
             self.armed = time;
         }
         Ok(())
@@ -76,6 +87,22 @@ impl Timerfd {
             NEVER - 1,
             TimerfdTimerFlags::ABSTIME | TimerfdTimerFlags::CANCEL_ON_SET,
         )
+    }
+
+    /// The program's reading of the clock, if it does not fall between two of the kernel's.
+    fn faked_reading(&self) -> Option<u64> {
+        let id = match self.clock {
+            ClockId::Realtime | ClockId::RealtimeAlarm => rustix::time::ClockId::Realtime,
+            ClockId::Monotonic => rustix::time::ClockId::Monotonic,
+            ClockId::Boottime | ClockId::BoottimeAlarm => rustix::time::ClockId::Boottime,
+        };
+        let kernels = || {
+            let time = clock_gettime(id);
+            split(time.tv_sec as u64, time.tv_nsec as u32)
+        };
+        let (before, reading, after) = (kernels(), read_clock(self.clock), kernels());
+        // A clock that was set back in between proves nothing.
+        (before <= after && !(before..=after).contains(&reading)).then_some(reading.0)
     }
 
     fn set(&self, time: u64, flags: TimerfdTimerFlags) -> Result<()> {

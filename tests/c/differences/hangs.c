@@ -56,3 +56,27 @@ SCENARIO(a_host_hears_of_an_exit_requested_by_a_prepare_callback) {
     EXPECT(sd_event_prepare(loop), 1);
     EXPECT(sd_event_dispatch(loop), 0);
 }
+
+SCENARIO(timers_on_every_clock_fire_under_libfaketime) {
+    restart_under_libfaketime(1);
+    for (const clockid_t *clock = (clockid_t[]) {CLOCK_MONOTONIC, CLOCK_BOOTTIME, -1}; *clock >= 0; clock++) {
+        Probe *self = new_probe("timer");
+        MUST(sd_event_add_time(loop, &self->source, *clock, clock_now(*clock) + 10 * MSEC, 1, on_time, self));
+        await(self->source);
+    }
+    /* A busy loop does not sleep, and must see for itself that the time has come. */
+    quietly(turn(add_defer("busy", 1), SD_EVENT_ON));
+    quietly(turn(add_defer("busy", 1), SD_EVENT_ON));
+    await(add_timer("urgent", 0, clock_now(CLOCK_MONOTONIC) + 50 * MSEC));
+}
+
+SCENARIO(a_slow_hypervisor_holds_up_only_the_watchdogs_ping) {
+    mock_the_hypervisor();
+    hypervisor.is_slow = true;
+    setenv("WATCHDOG_USEC", "160000", true);
+    setenv("NOTIFY_SOCKET", "vsock-seqpacket:7:1", true);
+    EXPECT(sd_event_set_watchdog(loop, true), 1);
+    EXPECT_TEXT(hypervisor_heard(), "");
+    EXPECT(sd_event_run(loop, NEVER), 0);
+    EXPECT_TEXT(hypervisor_heard(), "WATCHDOG=1, by seqpacket from port 1023 to 7:1");
+}

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,8 +33,10 @@ typedef sd_event_source Source;
 /* Made before the scenario and released after it, unless the scenario has set it to NULL. */
 extern sd_event *loop;
 
-/* The arguments of main(), for a scenario that starts itself again. */
+/* For what must hold before the first loop is made: starts the scenario again from the top, in `program`. */
 extern char **command_line;
+void restart(const char *program);
+bool has_restarted(void);
 
 /* Ends the scenario as skipped, which the runner reports, if this machine lacks something. */
 void needs(bool present, const char *what);
@@ -60,7 +63,8 @@ const char *result_text(long long result);
     do {                                                                                                      \
         const char *out = "";                                                                                 \
         int result = call;                                                                                    \
-        say("%s = %s, out = \"%s\"", #call, result_text(result), without_folder(out));                        \
+        out = without_folder(out);                                                                            \
+        say("%s = %s, out = \"%s\"", #call, result_text(result), out);                                        \
     } while (0)
 
 /* Replaces the scenario's folder at the start of a path with "$PWD". */
@@ -189,8 +193,13 @@ bool wakes_between(clockid_t clock, uint64_t earliest, uint64_t latest);
 void block(int number);
 bool is_blocked(int number);
 
+/* sandbox.c: changes to that world. */
+
 /* Makes a system call fail from now on. */
 void fail_system_call(int number, int error);
+
+/* The same, where an argument has this value. With an error of 0 the call succeeds and does nothing. */
+void fail_system_call_with(int number, int argument, uint32_t value, int error);
 
 /* Enters a private mount namespace, in which hide() puts an empty folder over one of the machine's. */
 void enter_sandbox(void);
@@ -199,8 +208,25 @@ void hide(const char *folder);
 /* Starts the scenario again as a program with a file capability, and returns only in that one. */
 void become_privileged(void);
 
+/* Starts the scenario again with the clocks moved by some days, and returns only in that run. */
+void restart_under_libfaketime(int days);
+
 /* Makes even root subject to the modes of files. */
 void drop_capabilities(void);
+
+/* hypervisor.c: the other end of a vsock. Call mock_the_hypervisor() before the library sees such an address. */
+
+typedef struct Hypervisor {
+    int refusals[SOCK_SEQPACKET + 1]; /* The error for each type of socket that it lacks. */
+    int bind_error, connect_error;
+    unsigned busy_port;
+    bool is_slow; /* Takes no message until hypervisor_heard() has been called. */
+} Hypervisor;
+extern Hypervisor hypervisor;
+void mock_the_hypervisor(void);
+
+/* What came through the latest socket, and how. */
+const char *hypervisor_heard(void);
 
 /* processes.c */
 

@@ -17,6 +17,15 @@ void needs(bool present, const char *what) {
     _exit(EXIT_SKIPPED);
 }
 
+void restart(const char *program) {
+    touch("restarted");
+    MUST(execv(program, command_line));
+}
+
+bool has_restarted(void) {
+    return access("restarted", F_OK) == 0;
+}
+
 /* Signal state, descriptors and the environment are all inherited, and all steer the library. */
 static void forget_the_parent(void) {
     sigset_t none;

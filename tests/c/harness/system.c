@@ -1,20 +1,8 @@
-/* Clocks, descriptors, files and namespaces. */
+/* Clocks, descriptors, files and signal masks. */
 
-#include <endian.h>
 #include <limits.h>
-#include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sched.h>
-#include <stddef.h>
-#include <sys/auxv.h>
-#include <sys/mount.h>
-#include <sys/prctl.h>
-#include <sys/sendfile.h>
-#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/un.h>
-#include <sys/xattr.h>
 
 #include "harness.h"
 
@@ -158,63 +146,4 @@ bool is_blocked(int number) {
     sigset_t set;
     MUST(sigprocmask(SIG_BLOCK, NULL, &set));
     return sigismember(&set, number);
-}
-
-void fail_system_call(int number, int error) {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {LENGTH(filter), filter};
-    MUST(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-    needs(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0, "seccomp filters");
-}
-
-static bool set_own(const char *file, const char *format, unsigned id) {
-    int fd = open(file, O_WRONLY);
-    return fd >= 0 && dprintf(fd, format, id) > 0 && close(fd) == 0;
-}
-
-void enter_sandbox(void) {
-    unsigned user = geteuid(), group = getegid();
-    needs(unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWCGROUP) == 0 &&
-              set_own("/proc/self/setgroups", "deny", 0) && set_own("/proc/self/uid_map", "0 %u 1", user) &&
-              set_own("/proc/self/gid_map", "0 %u 1", group) &&
-              mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0,
-          "user namespaces");
-}
-
-void hide(const char *folder) {
-    needs(access(folder, F_OK) == 0, folder);
-    MUST(mount("tmpfs", folder, "tmpfs", 0, NULL));
-}
-
-/* It needs no root: the capability is granted by the root of one user namespace to a user of another inside it. */
-void become_privileged(void) {
-    if (getauxval(AT_SECURE))
-        return;
-    EXPECT(access("copy", F_OK), -1);
-    enter_sandbox();
-    MUST(mkdir("copy", 0700));
-    hide("copy");
-    int original = MUST(open("/proc/self/exe", O_RDONLY));
-    int copy = MUST(open("copy/program", O_WRONLY | O_CREAT, 0700));
-    while (MUST(sendfile(copy, original, NULL, 1 << 20)) > 0)
-        continue;
-    struct vfs_cap_data grant = {
-        .magic_etc = htole32(VFS_CAP_REVISION_2 | VFS_CAP_FLAGS_EFFECTIVE),
-        .data[0].permitted = htole32(1 << CAP_NET_BIND_SERVICE),
-    };
-    needs(fsetxattr(copy, "security.capability", &grant, sizeof grant, 0) == 0, "file capabilities");
-    close(copy);
-    needs(unshare(CLONE_NEWUSER) == 0 && set_own("/proc/self/uid_map", "1000 %u 1", 0), "nested user namespaces");
-    MUST(execv("copy/program", command_line));
-}
-
-void drop_capabilities(void) {
-    struct __user_cap_header_struct self = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[2] = {0};
-    MUST(syscall(SYS_capset, &self, none));
 }

@@ -82,6 +82,19 @@ SCENARIO(the_manager_may_have_an_abstract_address) {
     SHOW_TEXT(take(manager));
 }
 
+SCENARIO(the_manager_may_be_behind_a_vsock) {
+    mock_the_hypervisor();
+    setenv("NOTIFY_SOCKET", "vsock:7:1234", true);
+    SHOW(try_period("40000"));
+    SHOW_TEXT(hypervisor_heard());
+    hypervisor.refusals[SOCK_DGRAM] = ENODEV;
+    SHOW(sd_event_run(loop, NEVER));
+    SHOW_TEXT(hypervisor_heard());
+    setenv("NOTIFY_SOCKET", "vsock-stream:7:1234", true);
+    SHOW(sd_event_run(loop, NEVER));
+    SHOW_TEXT(hypervisor_heard());
+}
+
 static int enable_with_period_of_40_ms(void) {
     int manager = listen_as_manager("40000");
     MUST(sd_event_set_watchdog(loop, true));

@@ -1,15 +1,11 @@
 //! Telling the service manager that the loop is alive.
 
-use std::env;
 use std::ffi::OsString;
-use std::ops::Range;
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
-use sdevent_clock::{NEVER, Window, micros_rounded_up};
+use sdevent_clock::{Window, micros_rounded_up};
+use sdevent_notify::{Address, BadVariable, Pinger, watchdog_timeout};
 
 use super::Inner;
 use crate::sys::descriptor::above_stdio;
@@ -22,36 +18,18 @@ pub(crate) struct Watchdog {
     retry: Option<u64>,
     /// `None` to follow `$NOTIFY_SOCKET`.
     address: Option<OsString>,
-    /// Kept open, so that a service which runs out of descriptors is not killed for it.
-    socket: OwnedFd,
-}
-
-/// The variable's value, which must lie in `valid`. Any other number gives `out_of_range`.
-fn number(name: &'static str, valid: Range<u64>, out_of_range: i32) -> Result<Option<u64>> {
-    let Some(text) = env::var_os(name) else {
-        return Ok(None);
-    };
-    let parsed = text.to_string_lossy().trim_start().parse::<i128>();
-    let errno = match parsed.map(u64::try_from) {
-        Ok(Ok(number)) if valid.contains(&number) => return Ok(Some(number)),
-        Ok(Ok(_)) => out_of_range,
-        Ok(Err(_)) => libc::ERANGE,
-        Err(_) => libc::EINVAL,
-    };
-    Err(Error::Environment { name, errno })
+    pinger: Pinger,
 }
 
 impl Watchdog {
     /// `None` if the service manager does not ask this process for pings.
     pub(crate) fn from_environment() -> Result<Option<Self>> {
-        let Some(timeout) = number("WATCHDOG_USEC", 1..NEVER, libc::EINVAL)? else {
-            return Ok(None);
-        };
-        let pid = number("WATCHDOG_PID", 1..1 << 31, libc::ERANGE)?;
-        if pid.is_some_and(|pid| pid != u64::from(std::process::id())) {
-            return Ok(None);
-        }
-        Self::new(Duration::from_micros(timeout), None).map(Some)
+        let timeout = watchdog_timeout().map_err(|BadVariable { name, errno }| {
+            let errno = errno.raw_os_error();
+            Error::Environment { name, errno }
+        })?;
+        let watchdog = timeout.map(|timeout| Self::new(Duration::from_micros(timeout), None));
+        watchdog.transpose()
     }
 
     pub(crate) fn new(timeout: Duration, address: Option<OsString>) -> Result<Self> {
@@ -60,21 +38,13 @@ impl Watchdog {
                 "a watchdog's timeout cannot be zero",
             ));
         }
-        let socket = net::socket_with(
-            AddressFamily::UNIX,
-            SocketType::DGRAM,
-            SocketFlags::CLOEXEC,
-            None,
-        )
-        .and_then(above_stdio)
-        .map_err(Error::os("socket"))?;
         // Any less would round to pinging for ever at one instant.
         Ok(Self {
             timeout: micros_rounded_up(timeout).max(4),
             last_ping: 0,
             retry: None,
             address,
-            socket,
+            pinger: Pinger::new(above_stdio).map_err(Error::os("socket"))?,
         })
     }
 
@@ -90,22 +60,12 @@ impl Watchdog {
     /// A manager that is absent or not reading must not hold the loop up, so failure is not reported.
     fn ping(&mut self, now: u64) {
         (self.last_ping, self.retry) = (now, None);
-        let Some(name) = self
-            .address
-            .clone()
-            .or_else(|| env::var_os("NOTIFY_SOCKET"))
-        else {
-            return;
+        let address = match &self.address {
+            Some(text) => Address::new(text).ok(),
+            None => Address::from_environment().ok().flatten(),
         };
-        let address = match name.as_bytes() {
-            [b'@', name @ ..] => SocketAddrUnix::new_abstract_name(name),
-            path => SocketAddrUnix::new(path),
-        };
-        let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
-        let sent =
-            address.and_then(|address| net::sendto(&self.socket, b"WATCHDOG=1", flags, &address));
         // The next regular ping would come after the timeout.
-        if let Err(Errno::AGAIN | Errno::INTR | Errno::NOBUFS | Errno::NOMEM) = sent {
+        if address.is_some_and(|address| self.pinger.ping(&address) == Err(Errno::AGAIN)) {
             self.retry = Some(now.saturating_add(self.timeout.div_ceil(16)));
         }
     }

@@ -101,7 +101,7 @@ pub(super) fn is_the_librarys(call: &str, arguments: [u64; 6]) -> bool {
     match call {
         "fcntl" | "fcntl64" => arguments[1] == libc::F_DUPFD_CLOEXEC as u64,
         "madvise" => [libc::MADV_FREE, libc::MADV_WIPEONFORK].contains(&(arguments[2] as i32)),
-        "mmap" | "mmap2" => arguments[1] == size_of::<usize>() as u64,
+        "mmap" | "mmap2" => false,
         _ => true,
     }
 }

@@ -7,16 +7,17 @@ use std::fmt;
 pub struct Signal(i32);
 
 macro_rules! standard_signals {
-    ($($name:ident = $number:ident),* $(,)?) => {
+    ($($(#[$only:meta])? $name:ident = $number:ident),* $(,)?) => {
         impl Signal {
             $(
                 #[doc = concat!("`", stringify!($number), "`.")]
+                $(#[$only])?
                 pub const $name: Self = Self(libc::$number);
             )*
 
             fn name(self) -> Option<&'static str> {
                 match self {
-                    $(Self::$name => Some(stringify!($name)),)*
+                    $($(#[$only])? Self::$name => Some(stringify!($name)),)*
                     _ => None,
                 }
             }
@@ -27,10 +28,19 @@ macro_rules! standard_signals {
 standard_signals! {
     HUP = SIGHUP, INT = SIGINT, QUIT = SIGQUIT, ILL = SIGILL, TRAP = SIGTRAP, ABRT = SIGABRT,
     BUS = SIGBUS, FPE = SIGFPE, KILL = SIGKILL, USR1 = SIGUSR1, SEGV = SIGSEGV, USR2 = SIGUSR2,
-    PIPE = SIGPIPE, ALRM = SIGALRM, TERM = SIGTERM, STKFLT = SIGSTKFLT, CHLD = SIGCHLD,
+    PIPE = SIGPIPE, ALRM = SIGALRM, TERM = SIGTERM, CHLD = SIGCHLD,
     CONT = SIGCONT, STOP = SIGSTOP, TSTP = SIGTSTP, TTIN = SIGTTIN, TTOU = SIGTTOU, URG = SIGURG,
     XCPU = SIGXCPU, XFSZ = SIGXFSZ, VTALRM = SIGVTALRM, PROF = SIGPROF, WINCH = SIGWINCH,
     IO = SIGIO, PWR = SIGPWR, SYS = SIGSYS,
+    #[cfg(not(any(
+        target_arch = "mips",
+        target_arch = "mips32r6",
+        target_arch = "mips64",
+        target_arch = "mips64r6",
+        target_arch = "sparc",
+        target_arch = "sparc64"
+    )))]
+    STKFLT = SIGSTKFLT,
 }
 
 impl Signal {

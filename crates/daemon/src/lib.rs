@@ -1,0 +1,12 @@
+//! `libsdevent-daemon`: the functions of `systemd/sd-daemon.h`.
+//!
+//! Those that take a format are in `formatted.c`, since stable Rust cannot define them. Every
+//! function relies on what the header asks of its caller: each pointer is null or valid, and no
+//! other thread uses the environment while a variable is unset.
+
+mod abi;
+mod activation;
+mod files;
+mod notification;
+mod pidfd;
+mod sockets;
