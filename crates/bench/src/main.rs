@@ -2,6 +2,7 @@
 //!
 //! - `rows` says what is measured and which targets apply. Start there to add a benchmark.
 //! - `drivers` puts each loop behind the same traits, so that a workload is written once.
+//! - `runtimes` does the same for async runtimes.
 //! - `probes` reads clocks, memory and counters.
 //! - `harness` runs every measurement in a process of its own, and takes medians.
 //! - `report` prints the table and rewrites the figures in the manual.
@@ -11,6 +12,7 @@ mod harness;
 mod probes;
 mod report;
 mod rows;
+mod runtimes;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -20,6 +22,7 @@ use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 
 use harness::{Libraries, Peer, Plan, worker};
+use report::manual;
 
 /// Compares sdevent with other event loops.
 #[derive(Parser)]
@@ -27,6 +30,9 @@ use harness::{Libraries, Peer, Plan, worker};
 struct Options {
     /// Rows to run: the start of a name (`timer`), a whole name (`serve/`) or one row (`serve/100`).
     rows: Vec<String>,
+    /// Run only the rows that docs/performance.md shows.
+    #[arg(long, conflicts_with = "rows")]
+    featured: bool,
     /// Run only these columns.
     #[arg(long, value_delimiter = ',', value_name = "PEERS")]
     peer: Vec<Peer>,
@@ -88,10 +94,17 @@ fn main() -> Result<ExitCode> {
         "--operations needs --instructions or `measure`"
     );
 
-    let mut rows = harness::select(rows::all(), &options.rows, &options.peer)?;
+    let filters = match options.featured {
+        true => manual::featured(),
+        false => options.rows,
+    };
+    let mut rows = harness::select(rows::all(), &filters, &options.peer)?;
     if options.list {
         print!("{}", report::legend(&rows));
         return Ok(ExitCode::SUCCESS);
+    }
+    if options.write_docs {
+        manual::check_run(&rows)?;
     }
     let mut plan = Plan {
         rounds: options.rounds,
@@ -115,7 +128,7 @@ fn main() -> Result<ExitCode> {
     }
     if options.write_docs {
         let docs = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../docs");
-        report::write_docs(&docs, &machine, &results)?;
+        manual::write(&docs, &machine, &results)?;
     }
     Ok(ExitCode::SUCCESS)
 }

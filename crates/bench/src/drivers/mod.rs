@@ -63,10 +63,7 @@ pub(crate) trait Driver: Sized + 'static {
 
     /// Runs at least `calls` handlers, and returns how many ran.
     fn run_for(&mut self, calls: u64) -> Result<u64> {
-        let before = tally::calls();
-        tally::set_goal(before + calls);
-        self.run()?;
-        Ok(tally::calls() - before)
+        tally::count(calls, || self.run())
     }
 }
 
@@ -194,6 +191,7 @@ pub(crate) fn versions(libraries: &Libraries) -> Vec<String> {
         libuv::version().ok(),
         locked_version("calloop"),
         locked_version("tokio"),
+        locked_version("smol"),
     ];
     found.into_iter().flatten().collect()
 }

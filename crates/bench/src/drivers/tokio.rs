@@ -1,10 +1,8 @@
 //! tokio's current-thread runtime. A timer is a `Sleep` whose waker is the handler, so it pays for
 //! no task. Descriptors and defers have a task each.
 
-use std::cell::Cell;
-use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
+use std::task::{Context, RawWaker, RawWakerVTable, Waker};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,39 +12,22 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::yield_now;
 use tokio::time::{Instant, Sleep, sleep, sleep_until};
 
+use super::tally::hit_and_wake;
 use super::{Defers, Driver, Fd, Readers, Servers, TIMEOUT, Timers, Work, tally};
 use crate::harness::Job;
 
-thread_local! {
-    /// Ends [`Tokio::run`].
-    static RUNNER: Cell<Option<Waker>> = const { Cell::new(None) };
-}
-
-fn stop_at_goal() {
-    if tally::reached()
-        && let Some(runner) = RUNNER.take()
-    {
-        runner.wake();
-    }
-}
-
-fn on_event(id: usize) {
-    tally::hit(id);
-    stop_at_goal();
-}
-
-/// Polls `timer`, which enters it in the wheel. When it fires, `on_event(id)` runs.
+/// Polls `timer`, which enters it in the wheel. When it fires, `hit_and_wake(id)` runs.
 fn register(timer: Pin<&mut Sleep>, id: usize) {
     static HANDLER: RawWakerVTable = RawWakerVTable::new(
         |id| RawWaker::new(id, &HANDLER),
-        |id| on_event(id.addr()),
-        |id| on_event(id.addr()),
+        |id| hit_and_wake(id.addr()),
+        |id| hit_and_wake(id.addr()),
         |_| {},
     );
     // SAFETY: the data is a plain number, and each function is safe on any thread.
     let waker = unsafe { Waker::new(id as _, &HANDLER) };
     if timer.poll(&mut Context::from_waker(&waker)).is_ready() {
-        on_event(id);
+        hit_and_wake(id);
     }
 }
 
@@ -100,13 +81,8 @@ impl Driver for Tokio {
     }
 
     fn run(&mut self) -> Result<()> {
-        self.runtime.block_on(poll_fn(|context| {
-            if tally::reached() {
-                return Poll::Ready(Ok(()));
-            }
-            RUNNER.set(Some(context.waker().clone()));
-            Poll::Pending
-        }))
+        self.runtime.block_on(tally::goal());
+        Ok(())
     }
 }
 
@@ -139,7 +115,7 @@ impl Readers for Tokio {
         let (fd, id) = (watch(fd)?, self.next_id());
         self.spawn(async move {
             while fd.readable().await.is_ok() {
-                on_event(id);
+                hit_and_wake(id);
             }
         });
         Ok(())
@@ -151,7 +127,7 @@ impl Defers for Tokio {
         let id = self.next_id();
         self.spawn(async move {
             loop {
-                on_event(id);
+                hit_and_wake(id);
                 yield_now().await;
             }
         });
@@ -169,7 +145,7 @@ impl Servers for Tokio {
             while let Ok(mut readiness) = input.readable().await {
                 work.handle(id);
                 timer.as_mut().reset(Instant::now() + timeout);
-                stop_at_goal();
+                tally::wake_at_goal();
                 match W::READS_INPUT {
                     // As tokio's own sockets do after a short read, which saves a failing one.
                     true => readiness.clear_ready(),

@@ -62,10 +62,19 @@ impl Job {
     ///
     /// `work(count)` does about `count` operations and returns how many. The count starts at one
     /// and grows, so a slow peer keeps to the budget and a fast one seldom reads the clock.
-    pub(crate) fn time(&self, mut work: impl FnMut(u64) -> Result<u64>) -> Result<f64> {
+    pub(crate) fn time(&self, work: impl FnMut(u64) -> Result<u64>) -> Result<f64> {
+        self.time_by(cpu_time, work)
+    }
+
+    /// As [`Job::time`], by another clock than the thread's.
+    pub(crate) fn time_by(
+        &self,
+        clock: impl Fn() -> Duration,
+        mut work: impl FnMut(u64) -> Result<u64>,
+    ) -> Result<f64> {
         if let Some(operations) = self.operations {
             work(operations.div_ceil(4))?;
-            return self.time_cycles(|| cpu_spent(|| work(operations)));
+            return self.time_cycles(|| spent_by(&clock, || work(operations)));
         }
         let mut count = 1;
         let mut work_for = |limit: Duration| {
@@ -73,9 +82,9 @@ impl Job {
             repeat(
                 |_| start.elapsed() >= limit,
                 || {
-                    let (operations, spent) = cpu_spent(|| work(count))?;
+                    let (operations, spent) = spent_by(&clock, || work(count))?;
                     if spent < self.budget / 32 {
-                        count *= 2;
+                        count = 2 * count.min(operations);
                     }
                     Ok((operations, spent))
                 },
@@ -114,9 +123,17 @@ impl Job {
 
 /// Runs `work`, and returns its result with the CPU time that it took.
 pub(crate) fn cpu_spent<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
-    let start = cpu_time();
+    spent_by(cpu_time, work)
+}
+
+/// As [`cpu_spent`], by any clock.
+pub(crate) fn spent_by<T>(
+    clock: impl Fn() -> Duration,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<(T, Duration)> {
+    let start = clock();
     let result = timed_work(work)?;
-    Ok((result, cpu_time() - start))
+    Ok((result, clock().saturating_sub(start)))
 }
 
 /// The function that callgrind is told to count in.

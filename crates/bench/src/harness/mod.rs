@@ -8,7 +8,7 @@ mod row;
 mod target;
 pub(crate) mod worker;
 
-pub(crate) use job::{Job, Libraries, Missing, TooSlow, cpu_spent};
+pub(crate) use job::{Job, Libraries, Missing, TooSlow, cpu_spent, spent_by};
 pub(crate) use peer::Peer;
 pub(crate) use plan::Plan;
 pub(crate) use results::{Figure, Measured, Results};

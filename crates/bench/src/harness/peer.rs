@@ -16,6 +16,7 @@ pub(crate) enum Peer {
     Libuv,
     Calloop,
     Tokio,
+    Smol,
     /// Bare system calls: the floor under every loop.
     Epoll,
 }

@@ -32,8 +32,12 @@ impl Measured {
     }
 
     pub(crate) fn best_rival(&self) -> Option<(Peer, f64)> {
-        let rivals = self.figures.keys().filter(|peer| peer.is_rival());
-        rivals
+        self.best_of(Peer::is_rival)
+    }
+
+    pub(crate) fn best_of(&self, counts: impl Fn(Peer) -> bool) -> Option<(Peer, f64)> {
+        let peers = self.figures.keys().filter(|&&peer| counts(peer));
+        peers
             .filter_map(|&peer| Some((peer, self.median(peer)?)))
             .min_by(|a, b| a.1.total_cmp(&b.1))
     }

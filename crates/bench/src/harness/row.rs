@@ -44,7 +44,6 @@ pub(crate) struct Row {
     pub(crate) size: usize,
     pub(crate) unit: Unit,
     pub(crate) targets: Vec<(Peer, Target)>,
-    pub(crate) charted: bool,
     /// The most rounds worth running.
     pub(crate) rounds: u8,
     /// How many times the usual budget its timed work gets.
@@ -61,7 +60,6 @@ impl Row {
             size: 1,
             unit: Unit::Nanoseconds,
             targets: Vec::new(),
-            charted: false,
             rounds: u8::MAX,
             budgets: 1,
         }
@@ -79,12 +77,6 @@ impl Row {
         Self { unit, ..self }
     }
 
-    /// Gives the row a bar in the manual's chart.
-    pub(crate) fn charted(mut self) -> Self {
-        self.charted = true;
-        self
-    }
-
     /// Limits the rounds of a figure that hardly varies or is slow to take.
     pub(crate) fn rounds(self, rounds: u8) -> Self {
         Self { rounds, ..self }
@@ -98,6 +90,12 @@ impl Row {
     /// Adds one target for the Rust API and one for the C ABI.
     pub(crate) fn targets(mut self, rust: Target, c: Target) -> Self {
         self.targets.extend([(Peer::Rust, rust), (Peer::C, c)]);
+        self
+    }
+
+    /// Adds a target for the Rust API, which stays unjudged if no entry runs that.
+    pub(crate) fn rust_target(mut self, target: Target) -> Self {
+        self.targets.push((Peer::Rust, target));
         self
     }
 

@@ -4,6 +4,8 @@ mod allocations;
 
 use std::fs;
 use std::mem::MaybeUninit;
+use std::os::unix::thread::JoinHandleExt;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -14,6 +16,11 @@ pub(crate) use allocations::AllocationCounter;
 /// The calling thread's CPU time, in the kernel and out. It leaves out sleeps and other processes.
 pub(crate) fn cpu_time() -> Duration {
     read(ClockId::ThreadCPUTime)
+}
+
+/// The same for all threads together.
+pub(crate) fn process_cpu_time() -> Duration {
+    read(ClockId::ProcessCPUTime)
 }
 
 pub(crate) fn monotonic() -> Duration {
@@ -31,10 +38,20 @@ pub(crate) struct CpuClock(libc::clockid_t);
 
 impl CpuClock {
     pub(crate) fn of_this_thread() -> Result<Self> {
+        // SAFETY: the thread is alive.
+        unsafe { Self::of_pthread(libc::pthread_self()) }
+    }
+
+    pub(crate) fn of_thread<T>(thread: &JoinHandle<T>) -> Result<Self> {
+        // SAFETY: the thread has not been joined.
+        unsafe { Self::of_pthread(thread.as_pthread_t() as _) }
+    }
+
+    unsafe fn of_pthread(thread: libc::pthread_t) -> Result<Self> {
         let mut clock = 0;
-        // SAFETY: the thread is alive, and `clock` is writable.
-        let error = unsafe { libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock) };
-        ensure!(error == 0, "this thread has no CPU clock");
+        // SAFETY: the caller passes a valid thread, and `clock` is writable.
+        let error = unsafe { libc::pthread_getcpuclockid(thread, &mut clock) };
+        ensure!(error == 0, "the thread has no CPU clock");
         Ok(Self(clock))
     }
 

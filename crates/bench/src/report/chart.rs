@@ -1,20 +1,20 @@
 //! A bar chart of sdevent's speed-up over the best other loop. Bars that point left are losses.
 
-use crate::harness::{Measured, Peer, Results};
+use crate::harness::{Measured, Peer};
 
-const WIDTH: f64 = 830.0;
+const WIDTH: f64 = 900.0;
 const TOP: f64 = 72.0;
 const ROW_HEIGHT: f64 = 26.0;
 const BAR_HEIGHT: f64 = 10.0;
 /// Where a speed-up of 1 lies, and how far each doubling goes from there.
-const PARITY: f64 = 430.0;
+const PARITY: f64 = 510.0;
 const DOUBLING: f64 = 66.0;
 /// Bars stop at these ratios; their labels give the true figure.
 const SCALE: [f64; 8] = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0];
 const COLOURS: [&str; 2] = ["#c8501e", "#2b6cb0"];
 
-pub(super) fn svg(results: &Results) -> String {
-    let lines: Vec<_> = results.0.iter().filter(|line| line.row.charted).collect();
+/// A row of bars for each of `lines`, under its title.
+pub(super) fn svg(lines: &[(&str, &Measured)]) -> String {
     let bottom = TOP + ROW_HEIGHT * lines.len() as f64;
     let height = bottom + 12.0;
     let mut parts = vec![
@@ -41,18 +41,18 @@ pub(super) fn svg(results: &Results) -> String {
         let centred = r#"text-anchor="middle""#;
         parts.push(text((x, TOP - 6.0), centred, &format!("{ratio}x")));
     }
-    for (index, line) in lines.into_iter().enumerate() {
-        parts.extend(row(line, TOP + ROW_HEIGHT * index as f64));
+    for (index, (title, line)) in lines.iter().enumerate() {
+        parts.extend(row(title, line, TOP + ROW_HEIGHT * index as f64));
     }
     parts.join("\n") + "\n</svg>\n"
 }
 
-fn row(line: &Measured, top: f64) -> Vec<String> {
+fn row(title: &str, line: &Measured, top: f64) -> Vec<String> {
     let rival = line.best_rival().map_or(String::new(), |b| b.0.title());
     let mut parts = vec![
-        text((12.0, top + 17.0), "", &line.row.name()),
+        text((12.0, top + 17.0), "", title),
         text(
-            (200.0, top + 17.0),
+            (290.0, top + 17.0),
             r##"fill="#666""##,
             &format!("vs {rival}"),
         ),
@@ -88,7 +88,7 @@ mod tests {
     #[test]
     fn a_loss_points_left_and_a_win_right() {
         let figures = [(Peer::Rust, 5.0), (Peer::C, 20.0), (Peer::Libev, 10.0)];
-        let parts = row(&Measured::example("work", 1, &figures), 0.0);
+        let parts = row("Work", &Measured::example("work", 1, &figures), 0.0);
         assert!(parts.contains(&bar(PARITY, PARITY + DOUBLING, 3.0, COLOURS[0])));
         assert!(parts.contains(&bar(PARITY - DOUBLING, PARITY, 13.0, COLOURS[1])));
     }

@@ -4,7 +4,17 @@ use std::collections::BTreeSet;
 
 use crate::harness::{Figure, Measured, Peer, Results, Verdict};
 
-/// The table, followed by the count of targets met and by whatever was missing or failed.
+const KEY: &str = "
+Each figure is a cost. A gain is the best other loop's figure divided by sdevent's; `epoll` is bare
+system calls, and no loop. `--list` says what each workload is. A target holds when:
+  ≥2x, ≥3x libev      the gain over the best other loop, or over the one named, is at least that
+  ≤80, ≤1.15 × epoll  the figure is at most that
+  ≤serve + 20         it is at most that much above sdevent's own figure on the row named
+  flat                it is at most 1.5 times that of the workload's smaller size
+  log n               from that size it has grown by at most twice the ratio of their log (n + 1)
+";
+
+/// The table, followed by the count of targets met, the rows lost, and whatever was missing or failed.
 pub(crate) fn table(results: &Results) -> String {
     let peers = results.0.iter().flat_map(|line| line.figures.keys());
     let peers: BTreeSet<Peer> = peers.copied().collect();
@@ -24,7 +34,10 @@ pub(crate) fn table(results: &Results) -> String {
         cells.extend(Peer::OURS.map(|ours| targets(line, ours, results)));
         lines.push(cells);
     }
-    markdown(&lines, |column| numbers.contains(&column)) + &score(results) + &problems(results)
+    markdown(&lines, |column| numbers.contains(&column))
+        + &score(results)
+        + &losses(results)
+        + &problems(results)
 }
 
 fn figure(line: &Measured, peer: Peer) -> String {
@@ -37,7 +50,7 @@ fn figure(line: &Measured, peer: Peer) -> String {
     }
 }
 
-fn number(value: f64) -> String {
+pub(super) fn number(value: f64) -> String {
     if value < 100.0 && value.fract() != 0.0 {
         return format!("{value:.1}");
     }
@@ -85,11 +98,23 @@ fn score(results: &Results) -> String {
     let (held, missed) = (count(Verdict::Holds), count(Verdict::Missed));
     match (all.len(), count(Verdict::Unjudged)) {
         (0, _) => String::new(),
-        (_, 0) => format!("\nTargets: {held} hold, {missed} missed.\n"),
+        (_, 0) => format!("{KEY}\nTargets: {held} hold, {missed} missed.\n"),
         (_, open) => format!(
-            "\nTargets: {held} hold, {missed} missed, {open} need a row or peer that did not run.\n"
+            "{KEY}\nTargets: {held} hold, {missed} missed, {open} need a row or peer that did not run.\n"
         ),
     }
+}
+
+fn losses(results: &Results) -> String {
+    let lost = |ours: Peer| {
+        let lines = results.0.iter();
+        let lost = lines.filter(|line| line.speedup(ours).is_some_and(|gain| gain < 1.0));
+        let names: Vec<_> = lost.map(|line| line.row.name()).collect();
+        let title = ours.title();
+        (!names.is_empty())
+            .then(|| format!("\nAnother loop beats the {title} on: {}\n", names.join(" ")))
+    };
+    Peer::OURS.into_iter().filter_map(lost).collect()
 }
 
 fn problems(results: &Results) -> String {
@@ -142,11 +167,23 @@ mod tests {
     #[test]
     fn a_row_that_a_rival_wins_stands_out() {
         let mut line = Measured::example("work", 1, &[(Peer::Rust, 20.0), (Peer::Libev, 10.0)]);
-        line.row.targets.push((Peer::Rust, Target::Speedup(1.0)));
+        line.row = line.row.rust_target(Target::Speedup(1.0));
         let text = table(&Results(vec![line]));
-        for part in ["**0.50x**", "≥1x **MISSED**", "0 hold, 1 missed"] {
+        for part in [
+            "**0.50x**",
+            "≥1x **MISSED**",
+            "0 hold, 1 missed",
+            "beats the Rust API on: work/1",
+        ] {
             assert!(text.contains(part), "{part} in {text}");
         }
+    }
+
+    #[test]
+    fn a_target_on_a_row_that_sdevent_does_not_run_does_not_hold() {
+        let mut line = Measured::example("work", 1, &[(Peer::Tokio, 20.0)]);
+        line.row = line.row.rust_target(Target::AtMost(100.0));
+        assert!(table(&Results(vec![line])).contains("0 hold, 0 missed, 1 need a row or peer"));
     }
 
     #[test]

@@ -45,7 +45,7 @@ pub(super) fn rows() -> Vec<Row> {
             on_both!(waker),
         ),
     ];
-    let floods = floods.map(|row| [1, 4].map(|n| row.at(n).target(Speedup(2.0)).charted()));
+    let floods = floods.map(|row| [1, 4].map(|n| row.at(n).target(Speedup(2.0))));
     let singles = singles.map(|row| row.target(Speedup(1.0)));
     [floods.as_flattened(), &singles].concat()
 }

@@ -12,8 +12,7 @@ pub(super) fn rows() -> Vec<Row> {
         "defer",
         "Dispatch one of n always-on defers beside an idle descriptor",
         on!(always_on, Libev, Libuv, Calloop, Tokio),
-    )
-    .charted();
+    );
     let once = Row::new(
         "defer-once",
         "Add, run and drop one of n one-shot defers",

@@ -48,9 +48,9 @@ pub(super) fn rows() -> Vec<Row> {
         ),
     ];
     [
-        &[1, 100, 10_000].map(|size| ready.at(size).charted()),
+        &[1, 100, 10_000].map(|size| ready.at(size)),
         &[100, 10_000].map(|size| urgent.at(size))[..],
-        &[ring.at(10), ring.at(1_000), ring.at(9_000).longer()].map(Row::charted),
+        &[ring.at(10), ring.at(1_000), ring.at(9_000).longer()],
         others
             .map(|row| row.small_and_large(7, 3_000))
             .as_flattened(),

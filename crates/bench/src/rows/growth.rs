@@ -40,7 +40,6 @@ pub(super) fn rows() -> Vec<Row> {
         )
         .unit(Unit::Bytes)
         .rounds(1)
-        .charted()
         .target(AtMost(80.0)),
         Row::new(
             "memory-kept",

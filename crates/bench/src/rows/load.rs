@@ -14,7 +14,12 @@ use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::net::sockopt::set_socket_linger;
 
+use crate::probes::CpuClock;
+
 type Message = [u8; 64];
+
+const HTTP_REQUEST: &[u8] = b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n";
+pub(super) const HTTP_BODY: &str = "Hello, world!";
 
 pub(super) const STALLED: Timespec = Timespec {
     tv_sec: 30,
@@ -26,6 +31,8 @@ pub(super) const STALLED: Timespec = Timespec {
 pub(super) enum Role {
     /// Sends 64 bytes that differ each time, and expects them back.
     EchoClient,
+    /// Sends a GET, and expects [`HTTP_BODY`].
+    HttpClient,
     /// Stands behind a proxy.
     EchoServer,
 }
@@ -45,8 +52,9 @@ pub(super) struct Load {
 }
 
 /// Opens `count` TCP connections on loopback, whose clients stay busy for the rest of the process.
-/// Returns the server's ends, non-blocking. A wrong or missing answer ends the process.
-pub(super) fn busy_connections(count: usize, role: Role) -> Result<Vec<TcpStream>> {
+/// Returns the server's ends, non-blocking, and the clients' CPU clock. A wrong or missing answer
+/// ends the process.
+pub(super) fn busy_connections(count: usize, role: Role) -> Result<(Vec<TcpStream>, CpuClock)> {
     let (listener, mut load) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, Load::new()?);
     let connect = |_| {
         let client = TcpStream::connect(listener.local_addr()?);
@@ -62,13 +70,13 @@ pub(super) fn busy_connections(count: usize, role: Role) -> Result<Vec<TcpStream
         Ok(server)
     };
     let servers = (0..count).map(connect).collect::<Result<_>>()?;
-    thread::spawn(move || {
+    let clients = thread::spawn(move || {
         if let Err(error) = load.run(Duration::MAX) {
             eprintln!("{error}");
             process::exit(1);
         }
     });
-    Ok(servers)
+    Ok((servers, CpuClock::of_thread(&clients)?))
 }
 
 impl Load {
@@ -117,6 +125,7 @@ impl Load {
         let end = &mut self.ends[index];
         match end.role {
             Role::EchoServer => return Ok(()),
+            Role::HttpClient => end.socket.write_all(HTTP_REQUEST)?,
             Role::EchoClient => {
                 end.request.as_chunks_mut().0.fill(self.sent.to_ne_bytes());
                 end.socket.write_all(&end.request)?;
@@ -138,6 +147,15 @@ impl Load {
             Role::EchoClient => {
                 end.socket.read_exact(&mut message)?;
                 ensure!(message == end.request, "an echo differs from its request");
+            }
+            Role::HttpClient => {
+                let (mut response, mut length) = ([0; 512], 0);
+                while !response[..length].ends_with(HTTP_BODY.as_bytes()) {
+                    let more = end.socket.read(&mut response[length..])?;
+                    ensure!(more > 0, "a response lacks its body");
+                    length += more;
+                }
+                ensure!(response.starts_with(b"HTTP/1.1 200 "), "a request failed");
             }
         }
         Ok(true)

@@ -14,6 +14,7 @@ mod load;
 mod priorities;
 mod proxy;
 mod serving;
+mod tasks;
 mod timer_service;
 mod timer_units;
 mod timers;
@@ -39,6 +40,7 @@ pub(crate) fn all() -> Vec<Row> {
         descriptors::rows(),
         defers::rows(),
         channels::rows(),
+        tasks::rows(),
         proxy::rows(),
         growth::rows(),
         waste::rows(),
@@ -112,10 +114,13 @@ fn expect_next(driver: &mut impl Driver, id: usize) -> Result<()> {
 }
 
 /// Times the handlers of a loop whose first `job.size` sources are always due.
-///
-/// Checks that they had their turns: the mean of the numbers that ran lies near the middle.
 fn time_turns(job: &Job, driver: &mut impl Driver) -> Result<f64> {
     let figure = job.time(|count| driver.run_for(count))?;
+    expect_turns(job).map(|()| figure)
+}
+
+/// Checks that sources `0..job.size` took turns: the mean of the numbers that ran lies near the middle.
+fn expect_turns(job: &Job) -> Result<()> {
     let (calls, size) = (tally::calls() as f64, job.size as f64);
     let offset = tally::id_sum() as f64 / calls - (size - 1.0) / 2.0;
     // The last, unfinished round may lean to one side.
@@ -127,7 +132,7 @@ fn time_turns(job: &Job, driver: &mut impl Driver) -> Result<f64> {
         ));
     }
     ensure!(took_turns, "the sources did not take turns");
-    Ok(figure)
+    Ok(())
 }
 
 /// Runs sources `0..size`, each of which is due once, and checks that this is what happened.

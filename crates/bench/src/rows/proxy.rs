@@ -32,8 +32,7 @@ pub(super) fn rows() -> Vec<Row> {
         &[(Peer::C, round_trip), (Peer::Libsystemd, round_trip)],
     )
     .unit(Unit::Microseconds)
-    .longer()
-    .charted();
+    .longer();
     let sizes = [(1, 1.0), (100, 3.0), (1_000, 8.0)];
     Vec::from(sizes.map(|(size, gain)| row.at(size).target(Speedup(gain))))
 }

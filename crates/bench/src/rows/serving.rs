@@ -141,7 +141,7 @@ fn serve_beside_descriptor<D: Servers + Sources>(job: &Job) -> Result<f64> {
 }
 
 fn echo<D: Servers>(job: &Job) -> Result<f64> {
-    let connections = || busy_connections(job.size, Role::EchoClient).map(Echo);
+    let connections = || Ok(Echo(busy_connections(job.size, Role::EchoClient)?.0));
     let driver = daemon::<D, _>(job, connections)?;
     // Some loops register with the kernel only now.
     driver.poll()?;
