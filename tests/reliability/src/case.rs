@@ -10,16 +10,15 @@ use sdevent_test_support::process::{PATIENCE, output_within, report};
 /// The exit status of a case whose own checks failed, as opposed to a crash or a hang.
 pub(crate) const COMPLAINT: u8 = 3;
 
-/// LeakSanitizer needs /proc, ptrace and privileges. It also stops every thread, the one
-/// that must answer for its system calls included.
-pub(crate) const NO_LEAK_CHECK: (&str, &str) = ("ASAN_OPTIONS", "detect_leaks=0");
+/// For the scenarios, which count the [heap](crate::heap) instead.
+pub(crate) const NO_LEAK_SANITIZER: (&str, &str) = ("ASAN_OPTIONS", "detect_leaks=0");
 
 pub(crate) struct Ending {
     pub(crate) passed: bool,
     pub(crate) complained: bool,
     pub(crate) stdout: String,
     /// The command, its status and its output.
-    report: String,
+    pub(crate) report: String,
 }
 
 /// Runs this program with each list of arguments, on all cores. The endings are in the same order.

@@ -10,6 +10,7 @@ use sdevent_test_support::process::stdout_of;
 use syscalls::Sysno;
 
 use crate::rig::Squeeze;
+use crate::scenarios::Run;
 use crate::{case, scenarios, seccomp};
 
 /// Confines the process, and says what to do around each call.
@@ -20,6 +21,7 @@ const LIMITS: &[(&str, Confine)] = &[
     ("one-descriptor", || Ok(Squeeze::SpareDescriptors(1))),
     ("two-descriptors", || Ok(Squeeze::SpareDescriptors(2))),
     ("closed-stdio", || Ok(Squeeze::ClosedStdio)),
+    ("signal-bursts", || Ok(Squeeze::SignalBursts)),
     ("no-proc", hide_proc),
     ("unprivileged", drop_privileges),
     ("system-service", filter_calls),
@@ -38,7 +40,7 @@ pub(crate) fn check() -> Result<()> {
     }
     let listing = stdout_of(Command::new("systemd-analyze").arg("syscall-filter"))?;
     let allowed = calls_in("@system-service", &listing).join(" ");
-    let environment = [(ALLOWED_CALLS, &*allowed), case::NO_LEAK_CHECK];
+    let environment = [(ALLOWED_CALLS, &*allowed), case::NO_LEAK_SANITIZER];
     case::require_all_passed(&case::run_all(&cases, &environment)?)?;
     println!(
         "limits: {} cases under {} limits",
@@ -67,7 +69,9 @@ pub(crate) fn run_case(scenario: &str, driver: &str, limit: &str) -> Result<()> 
         .iter()
         .find(|(name, _)| *name == limit)
         .context("no such limit")?;
-    scenarios::run(scenario, driver, confine()?)
+    let run = Run::new(scenario, driver, confine()?)?;
+    run.heap_kept()?;
+    run.keeping_at_most(0)
 }
 
 fn hide_proc() -> Result<Squeeze> {

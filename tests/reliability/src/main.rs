@@ -9,6 +9,7 @@ mod case;
 mod census;
 mod faults;
 mod fuzz;
+mod heap;
 mod limits;
 mod rig;
 mod scenarios;
@@ -44,15 +45,23 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["soak", seconds, timers] => soak::check(seconds.parse()?, timers.parse()?),
 
         ["list-calls", scenario, driver] => faults::list_calls(scenario, driver),
-        ["fail", scenario, driver, call, errno, nth, times] => faults::run_case(
+        ["fail", scenario, driver, call, errno, nth, times, heap] => faults::run_case(
             scenario,
             driver,
             faults::Fault::new(call, errno, nth.parse()?, times.parse()?)?,
+            heap.parse()?,
         ),
         ["confine", scenario, driver, limit] => limits::run_case(scenario, driver, limit),
         ["programs", seed, count] => fuzz::run_programs(seed.parse()?, count.parse()?),
         _ => bail!("unknown arguments; run `cargo xtask reliability`"),
     }
+}
+
+/// AddressSanitizer reads this. Left to itself, it gives each thread a roomy alternate signal
+/// stack in the place of std's small one, which would hide a handler that overflows that.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const std::ffi::c_char {
+    c"use_sigaltstack=0:handle_segv=0:handle_sigbus=0".as_ptr()
 }
 
 fn check_invariants(_ev: &sdevent::EventLoop) {

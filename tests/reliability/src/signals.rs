@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use sdevent::Signal;
-use sdevent_test_support::signals::{self, Blocking, Set, disposition};
+use sdevent_test_support::signals::{self, Blocking, Route, Set, disposition};
 
 /// This thread's mask and the process's handlers.
 #[derive(Debug, PartialEq)]
@@ -44,6 +44,10 @@ pub(crate) fn await_pending(signal: Signal) {
 /// Sends `signal` with `value` to this process. Returns whether the kernel took it.
 pub(crate) fn send(signal: Signal, value: usize) -> bool {
     signals::queue(signal.as_raw(), value)
+}
+
+pub(crate) fn send_together(signals: &[Signal], route: Route) {
+    signals::send_together(&numbers(signals), route);
 }
 
 /// Sets a handler that does nothing, as another library in the process might.

@@ -104,6 +104,7 @@ functions! { LoopFunctions, "sd_event_":
     get_iteration(Loop, &mut u64);
     get_exit_code(Loop, &mut c_int);
     set_exit_on_idle(Loop, c_int);
+    set_watchdog(Loop, c_int);
     set_signal_exit(Loop, c_int);
     add_io(Loop, *mut Source, c_int, u32, IoHandler, Userdata);
     add_time(Loop, *mut Source, c_int, u64, u64, TimeHandler, Userdata);

@@ -122,7 +122,11 @@ const FALSEHOODS: &[(&str, &str, &str)] = &[
         "rt_sigprocmask",
         "EFAULT EINVAL",
     ),
-    ("exit signal-handler", "rt_sigaction", "EFAULT EINVAL"),
+    (
+        "exit signal-handler signal-threads",
+        "rt_sigaction",
+        "EFAULT EINVAL",
+    ),
     // That changing a signalfd's mask needs a resource. The other scenarios cover making one.
     (
         "signalfd",
@@ -131,11 +135,11 @@ const FALSEHOODS: &[(&str, &str, &str)] = &[
     ),
     // That an eventfd or a pipe with room takes nothing.
     (
-        "signal-handler threads",
+        "signal-handler signal-threads threads",
         "write",
         "EAGAIN EBADF EDESTADDRREQ EDQUOT EFAULT EFBIG EINVAL EIO ENOSPC EPERM EPIPE",
     ),
-    ("signal-handler", "write", "EINTR"),
+    ("signal-handler signal-threads", "write", "EINTR"),
     // That the program has closed a watched descriptor, while a set is being filled.
     (
         "closed-descriptor ratelimit spawn stopped-child urgent",

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use syscalls::{Errno, Sysno};
 
 use crate::rig::Squeeze;
+use crate::scenarios::{HEAP_LEAKED, LEAKY, Run};
 use crate::{case, scenarios};
 
 /// With stdin to stderr closed, the library has to move each new descriptor, which can fail too.
@@ -46,12 +47,13 @@ struct Planned {
 
 /// Runs up to `most` cases, chosen by `seed`.
 pub(crate) fn check(seed: u64, most: usize) -> Result<()> {
-    let mut plan = plan()?;
+    require_that_a_leak_shows()?;
+    let mut plan = plan(scenarios::runs().collect())?;
     let all = plan.len();
     fastrand::Rng::with_seed(seed).shuffle(&mut plan);
     plan.truncate(most);
     let arguments: Vec<_> = plan.iter().map(|case| case.arguments.clone()).collect();
-    let endings = case::run_all(&arguments, &[case::NO_LEAK_CHECK])?;
+    let endings = case::run_all(&arguments, &[case::NO_LEAK_SANITIZER])?;
 
     let (excused, judged): (Vec<_>, Vec<_>) = (plan.iter().zip(&endings))
         .partition(|(case, ending)| case.is_falsehood && ending.complained);
@@ -75,25 +77,41 @@ pub(crate) fn check(seed: u64, most: usize) -> Result<()> {
     Ok(())
 }
 
-fn plan() -> Result<Vec<Planned>> {
-    let runs: Vec<_> = scenarios::runs().collect();
+fn require_that_a_leak_shows() -> Result<()> {
+    let plan = plan(vec![(LEAKY.0, "own")])?;
+    let first = plan.into_iter().find(|case| case.call == "epoll_create1");
+    let first = first.context("a loop needs no epoll set")?.arguments;
+    let ending = case::run_all(&[first], &[case::NO_LEAK_SANITIZER])?.remove(0);
+    ensure!(
+        ending.complained && ending.report.contains(HEAP_LEAKED),
+        "a deliberate leak went unnoticed: {}",
+        ending.report
+    );
+    Ok(())
+}
+
+fn plan(runs: Vec<(&str, &str)>) -> Result<Vec<Planned>> {
     let listings = runs
         .iter()
         .map(|(scenario, driver)| format!("list-calls {scenario} {driver}"));
-    let listings = case::run_all(&listings.collect::<Vec<_>>(), &[case::NO_LEAK_CHECK])?;
+    let listings = case::run_all(&listings.collect::<Vec<_>>(), &[case::NO_LEAK_SANITIZER])?;
     case::require_all_passed(&listings)?;
 
     let mut plan = Vec::new();
     for ((scenario, driver), listing) in runs.into_iter().zip(&listings) {
         let mut counts = BTreeMap::new();
-        for call in listing.stdout.lines() {
+        let mut lines = listing.stdout.lines();
+        let heap = lines.next().context("an empty listing")?;
+        for call in lines {
             let count: &mut usize = counts.entry(call).or_default();
             let nth = std::mem::replace(count, *count + 1);
             let errors = catalogue::errors_of(call)
                 .with_context(|| format!("{scenario} calls {call}, which the catalogue lacks"))?;
             for errno in errors {
                 plan.extend(DURATIONS.map(|times| Planned {
-                    arguments: format!("fail {scenario} {driver} {call} {errno} {nth} {times}"),
+                    arguments: format!(
+                        "fail {scenario} {driver} {call} {errno} {nth} {times} {heap}"
+                    ),
                     call: call.into(),
                     is_falsehood: catalogue::is_falsehood(scenario, call, errno),
                 }));
@@ -103,7 +121,7 @@ fn plan() -> Result<Vec<Planned>> {
     Ok(plan)
 }
 
-/// Prints the system calls that the library makes in a scenario.
+/// Prints how much heap a scenario keeps without a fault, and then the library's system calls in it.
 pub(crate) fn list_calls(scenario: &str, driver: &str) -> Result<()> {
     use std::sync::Mutex;
     // Its room is reserved, since the stopped thread may hold the allocator's lock.
@@ -114,12 +132,16 @@ pub(crate) fn list_calls(scenario: &str, driver: &str) -> Result<()> {
         calls().extend(catalogue::is_the_librarys(call.name(), arguments).then_some(call));
         None
     })?;
-    scenarios::run(scenario, driver, SQUEEZE)?;
+    let run = Run::new(scenario, driver, SQUEEZE)?;
+    let heap = run.heap_kept()?;
+    println!("{heap}");
     calls().iter().for_each(|call| println!("{call}"));
-    Ok(())
+    // What the first run kept is no leak only if a second keeps nothing.
+    run.keeping_at_most(0)
 }
 
-pub(crate) fn run_case(scenario: &str, driver: &str, fault: Fault) -> Result<()> {
+/// `heap` is what the scenario keeps without a fault.
+pub(crate) fn run_case(scenario: &str, driver: &str, fault: Fault, heap: usize) -> Result<()> {
     let mut seen = 0;
     supervisor::start(&[fault.call], move |call, arguments| {
         let counts = catalogue::is_the_librarys(call.name(), arguments);
@@ -127,7 +149,7 @@ pub(crate) fn run_case(scenario: &str, driver: &str, fault: Fault) -> Result<()>
         seen += usize::from(counts);
         fails.then_some(fault.errno)
     })?;
-    let result = scenarios::run(scenario, driver, SQUEEZE);
+    let result = Run::new(scenario, driver, SQUEEZE)?.keeping_at_most(heap);
     if supervisor::injected() > 0 {
         println!("{INJECTED}");
     }

@@ -79,7 +79,10 @@ impl World {
             _ => Some(EventLoop::simulated()?),
         };
         let (c, ev) = CSide::new(owner.as_ref(), program.dice.one_in(2))?;
-        ev.set_error_hook(|_| {});
+        // The others report failures in the default way.
+        if !program.dice.one_in(6) {
+            ev.set_error_hook(|_| {});
+        }
         let world = Rc::new(Self {
             floating_odds: program.dice.pick(&[1, 5, 5]),
             program,

@@ -1,6 +1,7 @@
 //! What a scenario uses the loop through. It holds each call to the promises:
 //! only a fault makes one fail, a failure changes nothing, and a retry works.
 
+mod bursts;
 mod running;
 mod squeeze;
 
@@ -10,6 +11,7 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use sdevent::{EventLoop, Failure, LoopHandle, Outcome, SourceId};
 
+use self::bursts::Bursts;
 pub(crate) use self::running::Driver;
 pub(crate) use self::squeeze::Squeeze;
 use crate::census::Census;
@@ -42,6 +44,7 @@ pub(crate) struct Rig {
     pub(crate) ev: LoopHandle,
     driver: Driver,
     squeeze: Squeeze,
+    bursts: Option<Bursts>,
     /// The sources that the loop says it has given up on.
     failures: Rc<RefCell<Vec<(SourceId, String)>>>,
 }
@@ -60,6 +63,9 @@ impl Rig {
             ev: ev.handle(),
             driver,
             squeeze,
+            bursts: (squeeze == Squeeze::SignalBursts)
+                .then(|| Bursts::on(&ev.handle()))
+                .transpose()?,
             failures: Rc::clone(&failures),
         };
         ev.set_error_hook(move |Failure { source, error, .. }| {

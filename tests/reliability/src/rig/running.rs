@@ -15,6 +15,9 @@ const MOST_ITERATIONS: usize = 1000;
 /// A loop that sleeps for this long has missed its wake-up.
 const LONG: Duration = Duration::from_secs(20);
 
+/// The iterations of a step that signals come before: with the step's own events, and amid a batch.
+const BURSTS_AT: [usize; 2] = [0, 20];
+
 #[derive(Clone, Copy)]
 pub(crate) enum Driver {
     /// The loop waits by itself.
@@ -43,7 +46,10 @@ impl Rig {
         let expected = by_source(events.iter().map(|event| event.as_ref().into()).collect());
         let heard = by_source(HEARD.take());
         ensure!(heard == expected, "heard {heard:?}, not {expected:?}");
-        Ok(())
+        match &self.bursts {
+            Some(bursts) if self.ev.state() != State::Finished => bursts.require_all_heard(),
+            _ => Ok(()),
+        }
     }
 
     /// Like [`expect`](Self::expect), for events that take time to come.
@@ -56,7 +62,12 @@ impl Rig {
     }
 
     fn iterate_until(&self, timeout: Duration, mut done: impl FnMut(bool) -> bool) -> Result<()> {
-        for _ in 0..MOST_ITERATIONS {
+        for iteration in 0..MOST_ITERATIONS {
+            if let Some(bursts) = &self.bursts
+                && BURSTS_AT.contains(&iteration)
+            {
+                bursts.send();
+            }
             if self.ev.state() == State::Finished || done(self.iterate(timeout)?) {
                 return Ok(());
             }

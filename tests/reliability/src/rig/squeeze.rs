@@ -13,13 +13,15 @@ pub(crate) enum Squeeze {
     /// Only so many more descriptors can be opened.
     SpareDescriptors(usize),
     ClosedStdio,
+    /// Nothing is short, but signals keep coming in bursts.
+    SignalBursts,
 }
 
 impl Squeeze {
     pub(super) fn around<R>(self, call: impl FnOnce() -> R) -> Result<R> {
         let copy_of_stderr = || fcntl_dupfd_cloexec(std::io::stderr().as_fd(), 3);
         match self {
-            Self::None => Ok(call()),
+            Self::None | Self::SignalBursts => Ok(call()),
             Self::SpareDescriptors(spare) => {
                 let mut all: Vec<_> = std::iter::from_fn(|| copy_of_stderr().ok()).collect();
                 all.truncate(all.len() - spare);

@@ -1,4 +1,4 @@
-//! Scenarios with pipes and eventfds.
+//! Scenarios with pipes.
 
 use std::cell::Cell;
 use std::io::{PipeReader, Read, Write, pipe};
@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use sdevent::{Enabled, Events, Outcome, Priority, Received, Source, Waker};
+use sdevent::{Enabled, Events, Outcome, Priority, Source};
 
 use super::NOTHING;
 use crate::rig::{Rig, hear, unharmed};
@@ -123,30 +123,4 @@ pub(super) fn urgent(rig: &Rig) -> Result<()> {
     rig.expect(&["level a", "edge a", "apart a"])?;
     ensure!(runs.get() == BATCH, "only {} defers ran", runs.get());
     rig.call(|| drop((level, edge, apart)))
-}
-
-/// What other threads would call.
-pub(super) fn threads(rig: &Rig) -> Result<()> {
-    let waker = rig.retry(Waker::new)?;
-    let woken = rig.retry(|| rig.ev.woken_by(&waker).attach(|(), _, ()| hear("woken")))?;
-    let (sender, channel) = rig.retry(|| {
-        let (sender, receiver) = sdevent::unbounded_channel::<u8>()?;
-        let channel = rig
-            .ev
-            .channel(receiver)
-            .attach(|(), _, received| match received {
-                Received::Messages(mut messages) => {
-                    messages.try_for_each(|number| hear(format!("channel {number}")))
-                }
-                Received::Closed => hear("channel closed"),
-            })?;
-        Ok((sender, channel))
-    })?;
-    for number in [1, 2] {
-        rig.call(|| (waker.wake(), sender.send(number)))?.1?;
-        rig.expect(&["woken", &format!("channel {number}")])?;
-    }
-    rig.call(|| drop(sender))?;
-    rig.expect(&["channel closed"])?;
-    rig.call(|| drop((woken, channel)))
 }

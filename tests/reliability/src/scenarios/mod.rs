@@ -5,16 +5,19 @@ mod children;
 mod descriptors;
 mod files;
 mod signals;
+mod threads;
 mod time;
 
 use std::io::Write;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 pub(crate) use self::children::sleeper;
 pub(crate) use self::files::name_pressure_file;
-use crate::census;
+use crate::faults::supervisor;
 use crate::rig::{Driver, Rig, Squeeze};
+use crate::{census, heap};
 
 type Scenario = fn(&Rig) -> Result<()>;
 
@@ -22,7 +25,8 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("io", descriptors::io),
     ("closed-descriptor", descriptors::closed_descriptor),
     ("urgent", descriptors::urgent),
-    ("threads", descriptors::threads),
+    ("threads", threads::messages),
+    ("signal-threads", threads::signals),
     ("timers", time::timers),
     ("crowd", time::crowd),
     ("ratelimit", time::ratelimit),
@@ -47,23 +51,60 @@ pub(crate) fn runs() -> impl Iterator<Item = (&'static str, &'static str)> {
         .flat_map(|&(name, _)| [(name, "own"), (name, "hosted")])
 }
 
-pub(crate) fn run(name: &str, driver: &str, squeeze: Squeeze) -> Result<()> {
-    let (_, scenario) = SCENARIOS
-        .iter()
-        .find(|it| it.0 == name)
-        .context("no such scenario")?;
-    let driver = match driver {
-        "own" => Driver::Own,
-        "hosted" => Driver::Hosted,
-        _ => bail!("no such driver"),
-    };
-    census::limit_descriptors(48)?;
-    // Stderr may be closed at the time of a panic, and stay so until it has unwound.
-    let stderr = std::fs::File::from(rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), 3)?);
-    std::panic::set_hook(Box::new(move |panic| {
-        _ = crate::rig::unharmed(|| writeln!(&stderr, "{panic}"));
-    }));
-    Rig::run(driver, squeeze, *scenario)
+/// A scenario that leaks when it meets a fault, to show that this is noticed.
+pub(crate) const LEAKY: (&str, Scenario) = ("leaky", |_| {
+    std::mem::forget(std::hint::black_box(vec![0_u8; supervisor::injected()]));
+    Ok(())
+});
+
+/// One scenario, with the process set up for it.
+pub(crate) struct Run {
+    scenario: Scenario,
+    driver: Driver,
+    squeeze: Squeeze,
 }
 
+impl Run {
+    pub(crate) fn new(name: &str, driver: &str, squeeze: Squeeze) -> Result<Self> {
+        let mut all = SCENARIOS.iter().chain([&LEAKY]);
+        let &(_, scenario) = all.find(|it| it.0 == name).context("no such scenario")?;
+        let driver = match driver {
+            "own" => Driver::Own,
+            "hosted" => Driver::Hosted,
+            _ => bail!("no such driver"),
+        };
+        census::limit_descriptors(48)?;
+        // Stderr may be closed at the time of a panic, and stay so until it has unwound.
+        let stderr = std::fs::File::from(rustix::io::fcntl_dupfd_cloexec(std::io::stderr(), 3)?);
+        std::panic::set_hook(Box::new(move |panic| {
+            _ = crate::rig::unharmed(|| writeln!(&stderr, "{panic}"));
+        }));
+        Ok(Self {
+            scenario,
+            driver,
+            squeeze,
+        })
+    }
+
+    /// Runs it, and returns how many bytes of heap stay in use. On a process's first
+    /// run, those include what the library and std set up once and keep.
+    pub(crate) fn heap_kept(&self) -> Result<usize> {
+        let before = heap::in_use();
+        Rig::run(self.driver, self.squeeze, self.scenario)?;
+        Ok(heap::in_use().saturating_sub(before))
+    }
+
+    /// Runs it, and requires that it keeps no more than `allowed` bytes of heap.
+    pub(crate) fn keeping_at_most(&self, allowed: usize) -> Result<()> {
+        let leaked = self.heap_kept()?.saturating_sub(allowed);
+        ensure!(leaked == 0, "{HEAP_LEAKED}: {leaked} bytes");
+        Ok(())
+    }
+}
+
+pub(crate) const HEAP_LEAKED: &str = "heap leaked";
+
 const NOTHING: &[&str] = &[];
+
+/// Long enough that the loop usually sleeps for it.
+const SOON: Duration = Duration::from_millis(15);

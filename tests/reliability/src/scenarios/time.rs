@@ -8,11 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 use sdevent::{Accuracy, Boottime, BoottimeAlarm, Enabled, Error, Events, RateLimit, Realtime};
 
+use super::SOON;
 use super::descriptors::watch_pipe;
 use crate::rig::{Rig, hear, unharmed};
-
-/// Long enough that the loop usually sleeps for it.
-const SOON: Duration = Duration::from_millis(15);
 
 pub(super) fn timers(rig: &Rig) -> Result<()> {
     let ev = &rig.ev;

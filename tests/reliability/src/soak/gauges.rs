@@ -1,34 +1,8 @@
 //! Memory and descriptors over the course of a soak.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-
 use anyhow::{Context, Result, ensure};
 
-use crate::census;
-
-static HEAP: AtomicUsize = AtomicUsize::new(0);
-
-struct Counting;
-
-// SAFETY: the system's allocator does all the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        HEAP.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promises are the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        HEAP.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: as above.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
+use crate::{census, heap};
 
 #[derive(Default)]
 pub(super) struct Gauges {
@@ -45,7 +19,7 @@ impl Gauges {
             .find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
         self.resident
             .push(resident.context("no VmRSS")?.trim().parse()?);
-        self.heap.push(HEAP.load(Relaxed) / 1024);
+        self.heap.push(heap::in_use() / 1024);
         self.descriptors.push(census::open_descriptors().len());
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Every kind of load on one loop at once. What is sent is counted against what
 //! is delivered, and memory and descriptors must stay flat.
 
+mod bursts;
 mod connections;
 mod files;
 mod gauges;
@@ -39,6 +40,7 @@ struct Soak {
     connections: connections::Connections,
     timers: timers::Timers,
     storms: storms::Storms,
+    bursts: bursts::Bursts,
     processes: processes::Processes,
     files: files::Files,
 }
@@ -77,6 +79,7 @@ impl Soak {
         let mut tallies: Vec<_> = delivered
             .map(|(kind, count)| (kind, sent(kind), count))
             .collect();
+        tallies.push(self.bursts.tally());
         tallies.push(self.timers.tally());
         tallies.extend(self.processes.tallies());
         tallies.extend(self.files.tallies());
@@ -121,6 +124,7 @@ pub(crate) fn check(seconds: u64, timer_count: usize) -> Result<()> {
     timers::start(&ev, &mut soak, timer_count, length / 10)?;
     connections::start(&ev, &mut senders)?;
     storms::start(&ev, &mut senders)?;
+    bursts::start(&ev, &mut soak, &mut senders)?;
     processes::start(&ev, &mut soak)?;
     files::start(&ev, &mut soak, round)?;
 
@@ -163,6 +167,7 @@ pub(crate) fn check(seconds: u64, timer_count: usize) -> Result<()> {
 /// Stops the load, and runs until all of it has arrived.
 fn wind_down(ev: &Loop, soak: &mut Soak, senders: Senders) -> Result<Vec<Tally>> {
     soak.generators.clear();
+    bursts::unblock();
     senders.stop.store(true, Relaxed);
     let deadline = Instant::now() + PATIENCE;
     let run_while = |soak: &mut Soak, waits: &dyn Fn(&Soak) -> bool| {
