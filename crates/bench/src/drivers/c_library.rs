@@ -20,8 +20,6 @@ pub(super) fn load(name: impl AsRef<OsStr>) -> Result<&'static Library> {
 macro_rules! c_api {
     ($(fn $name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
         struct Api {
-            #[allow(dead_code, reason = "for functions that some versions lack")]
-            library: &'static libloading::Library,
             $($name: unsafe extern "C" fn($($parameter),*) $(-> $result)?,)*
         }
 
@@ -38,7 +36,7 @@ macro_rules! c_api {
                 let library = library()?;
                 // SAFETY: the declarations match the library's header.
                 let api = unsafe {
-                    Self { library, $($name: *library.get(stringify!($name).as_bytes())?,)* }
+                    Self { $($name: *library.get(stringify!($name).as_bytes())?,)* }
                 };
                 Ok(API.get_or_init(|| api))
             }

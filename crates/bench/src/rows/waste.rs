@@ -36,7 +36,7 @@ pub(super) fn rows() -> Vec<Row> {
         .target(AtMost(0.0)),
         Row::new(
             "idle",
-            "CPU time in half a second with n far timers and no event; 0 proves no system call",
+            "CPU time in about half a second with n far timers and no event; 0 proves no system call",
             on!(idle),
         )
         .at(10_000)
@@ -82,12 +82,12 @@ fn mixed_allocations<D: Sources>(job: &Job) -> Result<f64> {
 fn idle<D: Sources>(job: &Job) -> Result<f64> {
     let (driver, done) = (loop_with_timers::<D>(job, far)?, idle_fd()?);
     driver.add_reader(done)?;
-    let clock = CpuClock::of_this_thread()?;
+    let (clock, span) = (CpuClock::of_this_thread()?, job.budget * 8);
     let watcher = thread::spawn(move || {
         // The loop needs a moment to fall asleep.
         thread::sleep(Duration::from_millis(200));
         let before = clock.read()?;
-        thread::sleep(Duration::from_millis(500));
+        thread::sleep(span);
         let spent = clock.read()? - before;
         make_ready(done)?;
         Ok(spent.as_nanos() as f64)
