@@ -11,7 +11,8 @@ use rustix::io::{Errno, Result};
 
 use crate::ClockId;
 
-/// The clock as the rest of the program sees it: microseconds, and the nanoseconds beyond them.
+/// The clock as the rest of the program sees it: its whole seconds in microseconds, and the
+/// nanoseconds beyond them. Those are left undivided, so that a deadline takes one division.
 #[inline]
 pub(crate) fn read_clock(clock: ClockId) -> (u64, u32) {
     read(match clock {
@@ -29,7 +30,7 @@ pub(crate) fn read_clock(clock: ClockId) -> (u64, u32) {
 /// The monotonic clock at the kernel's last tick, in microseconds.
 #[inline]
 pub(crate) fn read_coarse_clock() -> u64 {
-    read(libc::CLOCK_MONOTONIC_COARSE).0
+    rounded_down(read(libc::CLOCK_MONOTONIC_COARSE))
 }
 
 #[inline]
@@ -46,7 +47,12 @@ fn read(clock: libc::clockid_t) -> (u64, u32) {
 
 #[inline]
 pub(crate) fn split(seconds: u64, nanos: u32) -> (u64, u32) {
-    (seconds * 1_000_000 + u64::from(nanos / 1000), nanos % 1000)
+    (seconds * 1_000_000, nanos)
+}
+
+#[inline]
+pub(crate) fn rounded_down((micros, nanos): (u64, u32)) -> u64 {
+    micros + u64::from(nanos / 1000)
 }
 
 /// Makes a timerfd fire once `delay` has passed as the rest of the program sees time.

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use crate::sys::{read_clock, read_coarse_clock};
+use crate::sys::{read_clock, read_coarse_clock, rounded_down};
 use crate::{BootOffset, ClockId, NEVER, SimulatedTime, Window};
 
 /// The most that the kernel's coarse clock is taken to lag: two ticks at its lowest rate.
@@ -105,7 +105,7 @@ impl Timekeeper {
     /// A fresh reading, rounded down so that no deadline seems due too soon.
     #[inline]
     pub fn read(&self, clock: ClockId) -> u64 {
-        self.read_exactly(clock).0
+        rounded_down(self.read_exactly(clock))
     }
 
     /// The time `delay` from this moment, rounded up; `None` if that is never.
@@ -114,16 +114,20 @@ impl Timekeeper {
         let (micros, nanos) = self.read_exactly(clock);
         // Rounding up would make a timer without delay miss the very next poll.
         if delay.is_zero() {
-            return Some(micros);
+            return Some(rounded_down((micros, nanos)));
         }
-        let fraction = (nanos + delay.subsec_nanos()).div_ceil(1000);
+        #[allow(
+            clippy::manual_div_ceil,
+            reason = "`div_ceil` takes a second multiplication"
+        )]
+        let fraction = (nanos + delay.subsec_nanos() + 999) / 1000;
         let time = micros
             .checked_add(delay.as_secs().checked_mul(1_000_000)?)?
             .checked_add(fraction.into());
         time.filter(|&time| time != NEVER)
     }
 
-    /// Microseconds, and the nanoseconds beyond them.
+    /// Microseconds, and under a second of nanoseconds to add to them.
     #[inline]
     fn read_exactly(&self, clock: ClockId) -> (u64, u32) {
         if let Some(simulated) = &self.simulated {

@@ -9,7 +9,7 @@ use rustix::time::{
     clock_gettime, clock_gettime_dynamic, timerfd_create, timerfd_settime,
 };
 
-use crate::sys::{read_clock, set_timer_after, split};
+use crate::sys::{read_clock, rounded_down, set_timer_after, split};
 use crate::{ClockId, NEVER};
 
 /// A timerfd that knows the time it holds, so it is never set to it again.
@@ -102,7 +102,7 @@ impl Timerfd {
         };
         let (before, reading, after) = (kernels(), read_clock(self.clock), kernels());
         // A clock that was set back in between proves nothing.
-        (before <= after && !(before..=after).contains(&reading)).then_some(reading.0)
+        (before <= after && !(before..=after).contains(&reading)).then_some(rounded_down(reading))
     }
 
     fn set(&self, time: u64, flags: TimerfdTimerFlags) -> Result<()> {
