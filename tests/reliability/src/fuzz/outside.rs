@@ -87,6 +87,13 @@ impl Outside {
             (Recipe::Waker, _) => self.waker(slot).wake(),
             (Recipe::Channel, Trigger::Disrupt) => drop(self.senders.borrow_mut().remove(&slot)),
             (Recipe::Channel, _) => _ = self.senders.borrow().get(&slot).map(|it| it.try_send(0)),
+            // Something other than the loop reaps it.
+            (Recipe::Child { .. }, Trigger::Disrupt) => {
+                if let Some((_, pidfd)) = self.children.borrow().last() {
+                    _ = process::pidfd_send_signal(pidfd, process::Signal::KILL);
+                    _ = process::waitid(WaitId::PidFd(pidfd.as_fd()), WaitIdOptions::EXITED);
+                }
+            }
             (Recipe::Child { .. }, _) => {
                 use process::Signal as Kill;
                 for (_, pidfd) in self.children.borrow().iter() {

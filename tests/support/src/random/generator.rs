@@ -6,11 +6,11 @@
 
 use std::ops::RangeInclusive;
 
+use super::blueprint::{Blueprint, Kind, When, watchable_signals};
 use super::dice::Dice;
 use super::profile::{Move, Profile, Values};
 use super::program::{
-    Action, Blueprint, Burst, Callback, Change, Control, Kind, Mode, Program, Reaction, Sleeper,
-    Slot, Step, Trigger, When, watchable_signals,
+    Action, Burst, Callback, Change, Control, Mode, Program, Reaction, Sleeper, Slot, Step, Trigger,
 };
 use super::values::Arguments;
 use crate::signals::Route;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::program::Kind;
+use super::blueprint::Kind;
 
 /// The programs that one check can run.
 pub struct Profile {
@@ -33,7 +33,6 @@ pub enum Values {
 /// A sort of step, without its arguments. Each is named for the [`Step`](super::Step),
 /// [`Trigger`](super::Trigger), [`Change`](super::Change) or [`Control`](super::Control) that it becomes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs, reason = "what they become has the docs")]
 pub enum Move {
     Run,
     NextPhase,

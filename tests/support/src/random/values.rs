@@ -2,11 +2,10 @@
 
 use libc::{EPOLLET, EPOLLIN, EPOLLOUT, EPOLLRDHUP, WCONTINUED, WEXITED, WNOWAIT, WSTOPPED};
 
+use super::blueprint::{CHANNELS, FILES, Kind, Recipe, Resource, When, watchable_signals};
 use super::dice::Dice;
 use super::profile::Values;
-use super::program::{
-    CHANNELS, Change, FILES, Kind, Mode, Recipe, Resource, When, Window, watchable_signals,
-};
+use super::program::{Change, Mode, Window};
 
 const SECOND: u64 = 1_000_000;
 
