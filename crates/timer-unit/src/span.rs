@@ -1,10 +1,8 @@
 //! Time spans, as in `systemd.time(7)`.
 
 use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
-use crate::hint;
 use crate::parse_error::{ParseError, Quoted};
 
 const MILLISECOND: u64 = 1000;
@@ -145,14 +143,6 @@ fn scale(whole: &str, fraction: &str, unit: u64) -> Option<u64> {
         micros += u64::from(digit - b'0') * place;
     }
     Some(micros)
-}
-
-impl FromStr for TimeSpan {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        Self::parse(text).map_err(|error| error.with_hint(hint::for_span(text)))
-    }
 }
 
 /// systemd's normalised form.

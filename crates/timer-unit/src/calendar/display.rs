@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use super::expression::{Calendar, terms_of};
 use super::term::{Field, Term};
-use super::{Calendar, Weekdays, terms_of};
+use super::weekdays::Weekdays;
 
 /// systemd's normalised form.
 impl fmt::Display for Calendar {

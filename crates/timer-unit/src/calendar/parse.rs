@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
+use super::expression::Calendar;
 use super::term::{Field, SECOND, Term};
-use super::{Calendar, Weekdays};
+use super::weekdays::Weekdays;
 use crate::parse_error::{ParseError, Quoted};
 use crate::zone::NamedZone;
 

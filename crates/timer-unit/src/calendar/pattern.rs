@@ -5,8 +5,8 @@
 
 use jiff::civil::{Date, DateTime, Time};
 
-use super::Weekdays;
 use super::term::{Field, SECOND, Term};
+use super::weekdays::Weekdays;
 
 /// An expression's fields in the form that is quickest to search. Bit n stands for the value n.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,19 +1,38 @@
 //! Turns matching wall-clock readings into instants, across gaps and repeated hours.
 
+use std::iter;
+
 use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp};
 
-use super::Calendar;
+use super::expression::Calendar;
 
 const MICROSECOND: SignedDuration = SignedDuration::from_micros(1);
 
+impl Calendar {
+    /// The first time strictly after `base`, or `None` if there is none.
+    ///
+    /// `local` is the zone to use unless the expression names its own; see
+    /// [`local_zone`](crate::local_zone).
+    pub fn next_after(&self, base: Timestamp, local: &TimeZone) -> Option<Timestamp> {
+        next_after(self, base, self.zone().unwrap_or(local))
+    }
+
+    /// Every time after `base`, in order.
+    pub fn times_after(
+        &self,
+        base: Timestamp,
+        local: &TimeZone,
+    ) -> impl Iterator<Item = Timestamp> + use<'_> {
+        let local = local.clone();
+        let next = move |&time: &Timestamp| self.next_after(time, &local);
+        iter::successors(next(&base), next)
+    }
+}
+
 /// The first time of `calendar` in `zone` that is strictly after `base`.
-pub(super) fn next_after(
-    calendar: &Calendar,
-    base: Timestamp,
-    zone: &TimeZone,
-) -> Option<Timestamp> {
+fn next_after(calendar: &Calendar, base: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
     let first_from = |reading| calendar.pattern.first_from(&calendar.terms, reading);
     let offset = zone.to_offset(base);
     let reading = offset.to_datetime(base);

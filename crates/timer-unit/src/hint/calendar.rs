@@ -1,11 +1,20 @@
 //! Habits in calendar expressions.
 
-use super::cron::for_cron_dialect;
-use super::{LONGEST_HABIT, closest, for_cron_line, for_decoration, span, undecorated};
-use crate::calendar::Weekdays;
-use crate::parse_error::Quoted;
-use crate::span::{DAY, HOUR, MINUTE};
-use crate::{Calendar, TimeSpan};
+use std::str::FromStr;
+
+use super::cron::{for_cron_dialect, for_cron_line};
+use super::interval::{everyday_span, for_bare_step, for_interval};
+use super::slip::{LONGEST_HABIT, closest, for_decoration, undecorated};
+use crate::calendar::{Calendar, Weekdays};
+use crate::parse_error::{ParseError, Quoted};
+
+impl FromStr for Calendar {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        Self::parse(text).map_err(|error| error.with_hint(for_calendar(text)))
+    }
+}
 
 /// What to write instead of `text`, which is no calendar expression.
 pub(crate) fn for_calendar(text: &str) -> Option<String> {
@@ -18,44 +27,8 @@ pub(crate) fn for_calendar(text: &str) -> Option<String> {
         .or_else(|| for_cron_line(bare))
         .or_else(|| for_bare_step(bare))
         .or_else(|| for_cron_dialect(bare))
-        .or_else(|| for_interval(span::loosely(bare)?))
+        .or_else(|| for_interval(everyday_span(bare)?))
         .or_else(|| Some(format!("write {}", Quoted(&respelt(bare)?))))
-}
-
-pub(super) fn for_bare_step(text: &str) -> Option<String> {
-    let minutes: u32 = text.strip_prefix("*/")?.parse().ok()?;
-    for_interval(TimeSpan::from_micros(u64::from(minutes) * MINUTE))
-}
-
-fn for_interval(span: TimeSpan) -> Option<String> {
-    if matches!(span, TimeSpan::ZERO | TimeSpan::INFINITY) {
-        return None;
-    }
-    let word = span.to_string().replace(' ', "");
-    let monotonic = format!("`OnActiveSec={word}` and `OnUnitActiveSec={word}`");
-    Some(match on_the_clock(span) {
-        Some(calendar) => {
-            format!("to run every {span}, write `OnCalendar={calendar}`, or {monotonic}")
-        }
-        None => format!("to run every {span}, write {monotonic}"),
-    })
-}
-
-/// The expression whose times are `span` apart, if it divides the clock evenly.
-fn on_the_clock(span: TimeSpan) -> Option<String> {
-    let micros = span.as_micros();
-    let count = |unit: u64, whole: u64| {
-        (micros.is_multiple_of(unit) && whole.is_multiple_of(micros)).then(|| micros / unit)
-    };
-    match micros {
-        MINUTE => Some("minutely".to_owned()),
-        HOUR => Some("hourly".to_owned()),
-        DAY => Some("daily".to_owned()),
-        _ if micros == 7 * DAY => Some("weekly".to_owned()),
-        _ => (count(MINUTE / 60, MINUTE).map(|seconds| format!("*:*:0/{seconds}")))
-            .or_else(|| count(MINUTE, HOUR).map(|minutes| format!("*:0/{minutes}")))
-            .or_else(|| count(HOUR, DAY).map(|hours| format!("0/{hours}:00"))),
-    }
 }
 
 /// Mends each word in turn, and returns the whole if that makes it valid.

@@ -1,8 +1,7 @@
 //! Translates a crontab line.
 
-use super::LONGEST_HABIT;
-use crate::Calendar;
-use crate::calendar::Weekdays;
+use super::slip::LONGEST_HABIT;
+use crate::calendar::{Calendar, Weekdays};
 
 const MONTHS: [&str; 12] = [
     "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
