@@ -83,4 +83,5 @@ pub use sources::periodic::Tick;
 pub use sources::pressure::{Resource, Stall};
 pub use sources::signal::{Delivery, Signal, SignalInfo};
 pub use sources::waker::Waker;
+pub use sys::launch;
 pub use sys::{BackgroundThread, Origin, is_privileged, unblock_signals_in};

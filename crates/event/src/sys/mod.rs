@@ -4,6 +4,7 @@ mod callback;
 pub(crate) mod descriptor;
 pub(crate) mod environment;
 mod fork;
+pub mod launch;
 pub(crate) mod process;
 pub(crate) mod signal;
 mod signal_handler;
