@@ -26,24 +26,49 @@
 //! | read and check a `.timer` file | [`TimerUnit`] |
 //! | run a handler at those times | [`Scheduler`] |
 //!
-//! The `sdevent-timer` command does the same from a shell or as a container's first process.
+//! The `sdevent-timer` command runs timers with their services, for one as a container's first
+//! process.
 #![forbid(unsafe_code)]
+// The command uses more of the shared modules than the library does.
+#![cfg_attr(not(feature = "command"), allow(dead_code))]
 
 mod calendar;
+mod condition;
 mod hint;
+mod host;
 mod parse_error;
 mod schedule;
 mod source;
 mod span;
-mod stamp;
-mod unit;
+mod state;
+mod syntax;
+mod timer;
+mod unit_file;
+mod warnings;
 mod zone;
+
+#[cfg(feature = "command")]
+mod command;
+#[cfg(feature = "command")]
+mod control;
+#[cfg(feature = "command")]
+mod launch;
+#[cfg(feature = "command")]
+mod log;
+#[cfg(feature = "command")]
+mod runner;
+#[cfg(feature = "command")]
+mod service;
 
 pub use jiff;
 
 pub use crate::calendar::Calendar;
+#[cfg(feature = "command")]
+#[doc(hidden)]
+pub use crate::command::command_main;
 pub use crate::parse_error::ParseError;
 pub use crate::source::{Job, Scheduler, SchedulerError, UnitBuilder, UnitSource, UnitState};
 pub use crate::span::TimeSpan;
-pub use crate::unit::{Diagnostic, LoadError, Origin, Settings, Severity, TimerUnit, Trigger};
+pub use crate::timer::{Origin, Settings, TimerUnit, Trigger};
+pub use crate::unit_file::diagnostic::{Diagnostic, LoadError, Severity};
 pub use crate::zone::{ZoneError, local_zone};

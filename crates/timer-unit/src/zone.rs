@@ -1,9 +1,9 @@
 //! Time zones: the machine's own, and those that expressions name.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::{env, fs};
 
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 use jiff::{SignedDuration, Timestamp};
@@ -23,6 +23,19 @@ const MACHINE_ZONE_FILE: &str = "/etc/localtime";
 ///
 /// A `TZ` that names no zone is refused, since guessing would run every job at the wrong hour.
 pub fn local_zone() -> Result<TimeZone, ZoneError> {
+    let named = zone_by_name()?;
+    let Some(Ok(bytes)) = local_zone_file().map(fs::read) else {
+        return Ok(named);
+    };
+    // The file decides, not the name that it links to: another zone may be mounted over that.
+    let from_file = |name| TimeZone::tzif(name, &bytes).ok();
+    Ok(match named.iana_name().and_then(from_file) {
+        Some(zone) if zone == named => named,
+        _ => from_file("Local").unwrap_or(named),
+    })
+}
+
+fn zone_by_name() -> Result<TimeZone, ZoneError> {
     let variable = zone_variable();
     // Unlike `try_system`, this keeps no answer from before the zone changed.
     let zone = TimeZone::try_system_with_tz_env(variable.as_ref().map(|tz| tz.as_encoded_bytes()));

@@ -1,45 +1,110 @@
 //! `sdevent-timer check`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use sdevent_timer_unit::jiff::Timestamp;
-use sdevent_timer_unit::{Severity, TimerUnit, local_zone};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
-use crate::say;
+use super::common::say;
+use crate::runner::catalog::{Catalog, Listed, is_masked, is_service};
+use crate::runner::task::{Strictness, Task};
+use crate::unit_file::diagnostic::{Absence, Diagnostic, LoadError, Severity};
+use crate::unit_file::name::Name;
+use crate::unit_file::search::{SearchPath, unit_name};
+use crate::zone::local_zone;
 
 #[derive(clap::Args)]
-pub(crate) struct Check {
+#[command(
+    after_help = "A timer is checked with its service and their drop-ins. A PATH may also be a service."
+)]
+pub(super) struct Check {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
-    /// The units; drop-ins in FILE.timer.d/ are read too
-    #[arg(required = true, value_name = "FILE.timer")]
-    files: Vec<PathBuf>,
+    #[command(flatten)]
+    catalog: Catalog,
 }
 
 impl Check {
-    pub(crate) fn execute(self) -> Result<ExitCode> {
-        let (now, zone) = (Timestamp::now(), local_zone()?);
-        let mut status = ExitCode::SUCCESS;
-        for file in &self.files {
-            let problems = match TimerUnit::load(file) {
-                Ok(unit) => [unit.warnings(), &unit.check(now, &zone)].concat(),
-                Err(error) => error.diagnostics().to_vec(),
+    pub(super) fn execute(self) -> Result<ExitCode> {
+        let (zone, common, mut errors) = (local_zone()?, self.catalog.search_path(), Vec::new());
+        let files = self.catalog.list(&mut errors);
+        errors.iter().for_each(say);
+        let mut is_fine = errors.is_empty() && !files.is_empty();
+        if files.is_empty() {
+            say("error: there is no timer to check");
+        }
+        for file in files {
+            let mut problems = Vec::new();
+            let verdict = match self.check(&file, &common.around(&file.path), &zone, &mut problems)
+            {
+                Ok(()) => "ok",
+                Err(error) if is_masked(&error) && !file.is_named => "masked",
+                Err(error) => {
+                    problems.extend_from_slice(error.diagnostics());
+                    "bad"
+                }
             };
             problems.iter().for_each(say);
             if problems
                 .iter()
                 .any(|problem| self.strict || problem.severity() == Severity::Error)
             {
-                status = ExitCode::FAILURE;
+                is_fine = false;
             } else {
                 // The status must cover every file, whether or not anyone is still reading.
-                let _ = writeln!(io::stdout(), "{}: ok", file.display());
+                let _ = writeln!(io::stdout(), "{}: {verdict}", file.path.display());
             }
         }
-        Ok(status)
+        Ok(if is_fine {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        })
+    }
+
+    fn check(
+        &self,
+        file: &Listed,
+        search_path: &SearchPath,
+        zone: &TimeZone,
+        problems: &mut Vec<Diagnostic>,
+    ) -> Result<(), LoadError> {
+        let strictness = Strictness::Check {
+            without_sandbox: self.catalog.without_sandbox,
+        };
+        if is_service(&file.path) {
+            problems.extend(Task::find(unit_name(&file.path)?, search_path, strictness)?.problems);
+            return Ok(());
+        }
+        let timer = file.load_timer(search_path)?;
+        problems.extend([timer.warnings(), &timer.check(Timestamp::now(), zone)].concat());
+        let service = &timer.settings.unit;
+        // With a template's instance left out, the service's values would only seem to be wrong.
+        if Name::timer(timer.name()).is_template() {
+            return Ok(());
+        }
+        match Task::find(service, search_path, strictness) {
+            // A lone timer is all that `run FILE -- COMMAND` needs.
+            Err(error)
+                if error.absence == Some(Absence::Missing)
+                    && file.is_named
+                    && self.catalog.unit_path.is_empty() =>
+            {
+                if problems
+                    .iter()
+                    .all(|problem| problem.severity() != Severity::Error)
+                {
+                    say(format_args!(
+                        "{}: note: {service} is not beside it, so it runs only with `-- COMMAND` or --unit-path",
+                        file.path.display()
+                    ));
+                }
+            }
+            task => problems.extend(task?.problems),
+        }
+        Ok(())
     }
 }

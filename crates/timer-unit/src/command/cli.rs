@@ -1,18 +1,18 @@
-//! Shows, checks and runs systemd's `.timer` units, without systemd.
-#![forbid(unsafe_code)]
+//! Reads the command line, and turns a failure into a message and a status.
 
-mod check;
-mod next;
-mod run;
-
-use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::env;
+use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use clap::Parser;
-use sdevent_timer_unit::LoadError;
 
-/// Shows, checks and runs systemd's .timer units, without systemd.
+use super::common::say;
+use super::{check, list, next, run, start};
+use crate::launch::order::SET_UP_ARGUMENT;
+use crate::launch::set_up;
+use crate::unit_file::diagnostic::LoadError;
+
+/// Shows, checks and runs systemd's timers and their services, without systemd.
 #[derive(Parser)]
 #[command(
     name = "sdevent-timer",
@@ -20,19 +20,29 @@ use sdevent_timer_unit::LoadError;
     after_help = "Exit status: 0 on success, 1 for bad input or a failure, 2 for bad usage."
 )]
 enum Command {
-    /// Show the coming times of a calendar expression or a unit
-    Next(next::Next),
-    /// Report problems in units, including triggers that can never fire
-    Check(check::Check),
-    /// Run a command each time one of the units elapses
+    /// Start each timer's service, or one command, whenever it elapses
     Run(run::Run),
+    /// Show a runner's timers, with their next and last runs
+    List(list::List),
+    /// Have a runner start a job now
+    Start(start::Start),
+    /// Report problems in timers and services, and keys that have no effect here
+    Check(check::Check),
+    /// Show the coming times of a calendar expression or a timer
+    Next(next::Next),
 }
 
-fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Next(next) => next.execute(),
-        Command::Check(check) => check.execute(),
-        Command::Run(run) => run.execute(),
+/// The whole of the `sdevent-timer` program.
+pub fn command_main() -> ExitCode {
+    let outcome = match env::args_os().nth(1) {
+        Some(first) if first == SET_UP_ARGUMENT => set_up::main().map_err(Into::into),
+        _ => match Command::parse() {
+            Command::Run(run) => run.execute(),
+            Command::List(list) => list.execute(),
+            Command::Start(start) => start.execute(),
+            Command::Check(check) => check.execute(),
+            Command::Next(next) => next.execute(),
+        },
     };
     outcome.unwrap_or_else(|error| {
         match error.downcast_ref::<io::Error>() {
@@ -43,10 +53,4 @@ fn main() -> ExitCode {
         }
         ExitCode::FAILURE
     })
-}
-
-/// Writes a line to standard error in one piece, so that a job's output cannot split it.
-fn say(line: impl Display) {
-    // Jobs must go on when nobody reads the log.
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }

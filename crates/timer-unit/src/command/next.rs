@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use sdevent_timer_unit::jiff::Timestamp;
-use sdevent_timer_unit::jiff::tz::TimeZone;
-use sdevent_timer_unit::{Calendar, TimeSpan, TimerUnit, Trigger, local_zone};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
-use crate::say;
+use super::common::{rounded_distance, say};
+use crate::calendar::Calendar;
+use crate::timer::{TimerUnit, Trigger};
+use crate::zone::local_zone;
 
 #[derive(clap::Args)]
-pub(crate) struct Next {
+pub(super) struct Next {
     /// Show the times after this one, such as 2025-01-01T00:00:00Z [default: now]
     #[arg(long, value_name = "RFC3339", value_parser = parse_time)]
     from: Option<Timestamp>,
@@ -33,7 +35,7 @@ fn parse_time(text: &str) -> Result<Timestamp, String> {
 }
 
 impl Next {
-    pub(crate) fn execute(self) -> Result<ExitCode> {
+    pub(super) fn execute(self) -> Result<ExitCode> {
         let (from, zone) = (self.from.unwrap_or_else(Timestamp::now), local_zone()?);
         match self.what.to_string_lossy().parse::<Calendar>() {
             Ok(calendar) => {
@@ -70,7 +72,7 @@ impl Next {
                 writeln!(out, "{time}")?;
             } else {
                 let local = time.to_zoned_datetime(zone.clone());
-                let wait = TimeSpan::from_micros(rounded_wait(from, time));
+                let wait = rounded_distance(from, time);
                 writeln!(out, "{}  in {wait}", local.strftime("%a %F %T%.f %Z"))?;
             }
         }
@@ -82,21 +84,6 @@ fn is_unit(path: &Path) -> bool {
     path.extension()
         .is_some_and(|extension| extension == "timer")
         || path.exists()
-}
-
-/// Microseconds from `from` to `time`, to a precision that suits the distance.
-fn rounded_wait(from: Timestamp, time: Timestamp) -> u64 {
-    const SECOND: u64 = 1_000_000;
-    const HOUR: u64 = 3600 * SECOND;
-    let wait = time.duration_since(from).as_micros() as u64;
-    let precision = match wait {
-        ..SECOND => 1,
-        SECOND..HOUR => SECOND,
-        _ if wait < 30 * 24 * HOUR => 60 * SECOND,
-        // Months and years are no whole number of days, so round what is left of them.
-        _ => return wait - wait % (730 * HOUR + HOUR / 2) % (24 * HOUR),
-    };
-    (wait + precision / 2) / precision * precision
 }
 
 fn describe(unit: &TimerUnit) -> Vec<String> {

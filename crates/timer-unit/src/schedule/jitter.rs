@@ -1,11 +1,11 @@
 //! The random delays and offsets that keep machines from running a job together.
 
-use std::fs;
 use std::hash::Hasher;
 
 use siphasher::sip::SipHasher24;
 
-use crate::{Settings, TimeSpan};
+use crate::span::TimeSpan;
+use crate::timer::{Settings, TimerUnit};
 
 /// A unit's random draws, as fractions of 2⁶⁴. Fractions outlast a change of the settings.
 #[derive(Debug, Clone, Copy)]
@@ -21,28 +21,23 @@ impl Jitter {
         this_run: 0,
     };
 
-    /// The draws of the unit `name` on the machine that `identity` stands for.
-    pub(crate) fn new(identity: &[u8], name: &str) -> Self {
+    /// The draws of `unit`. `identity` stands for the machine, and is asked only if it matters.
+    pub(crate) fn new<'a>(unit: &TimerUnit, identity: impl FnOnce() -> &'a [u8]) -> Self {
         // The standard hasher may change between releases, which would move every fixed delay.
         let mut hasher = SipHasher24::new();
-        hasher.write(identity);
+        if unit.settings.fixed_random_delay || unit.settings.randomized_offset != TimeSpan::ZERO {
+            hasher.write(identity());
+        }
         hasher.write(b"/");
-        hasher.write(name.as_bytes());
+        hasher.write(unit.name().as_bytes());
         Self {
             lasting: hasher.finish(),
             this_run: fastrand::u64(..),
         }
     }
 
-    /// What tells this machine and user from others. Containers tend to have only a host name.
-    pub(crate) fn local_identity() -> Vec<u8> {
-        let id = fs::read("/etc/machine-id").unwrap_or_default();
-        let host = rustix::system::uname();
-        let machine = match id.trim_ascii() {
-            b"" | b"uninitialized" => host.nodename().to_bytes(),
-            id => id,
-        };
-        [machine, &rustix::process::getuid().as_raw().to_le_bytes()].concat()
+    pub(super) fn take_lasting_draw(&mut self, other: Self) {
+        self.lasting = other.lasting;
     }
 
     pub(super) fn redraw(&mut self) {

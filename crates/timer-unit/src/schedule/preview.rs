@@ -5,8 +5,11 @@ use std::iter;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::{Jitter, JobTimes, Moment, Origins, Schedule};
-use crate::{TimeSpan, TimerUnit};
+use super::jitter::Jitter;
+use super::running::Schedule;
+use super::times::{JobTimes, Moment, Origins};
+use crate::span::TimeSpan;
+use crate::timer::TimerUnit;
 
 impl TimerUnit {
     /// When the unit would elapse if machine and timer started at `start` and jobs took no time.

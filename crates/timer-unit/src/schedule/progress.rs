@@ -3,7 +3,8 @@
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Calendar, TimeSpan};
+use crate::calendar::Calendar;
+use crate::span::TimeSpan;
 
 /// A clock set back by no more than this does not repeat a run at a time of day. Beyond it, the
 /// old time was simply wrong, and waiting for it to return would silence the timer.
@@ -15,7 +16,7 @@ const SMALL_STEP_IN_RHYTHM: SignedDuration = SignedDuration::from_mins(1);
 #[derive(Debug, Clone, Copy)]
 pub(super) struct CalendarProgress {
     /// Only later times are still to run.
-    done_until: Timestamp,
+    pub(super) done_until: Timestamp,
     /// When this calendar last had a run.
     last_run: Option<Timestamp>,
 }

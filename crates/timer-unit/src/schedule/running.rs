@@ -1,48 +1,16 @@
-//! When one unit elapses next. It reads no clock and no file: callers say what happened, and when.
-
-mod jitter;
-mod preview;
-mod progress;
+//! The schedule of a unit that has been started.
 
 use std::collections::HashMap;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-pub(crate) use self::jitter::Jitter;
-use self::progress::CalendarProgress;
-pub(crate) use self::progress::SMALL_STEP;
-use crate::{Calendar, Origin, TimeSpan, TimerUnit, Trigger};
-
-/// One moment on every clock. The steady clocks count microseconds.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Moment {
-    pub(crate) wall: Timestamp,
-    pub(crate) monotonic: u64,
-    pub(crate) boottime: u64,
-}
-
-/// The fixed events that monotonic triggers count from.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Origins {
-    pub(crate) boot: Moment,
-    pub(crate) startup: Moment,
-}
-
-/// The history of a job, which all timers with the same `Unit=` share.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct JobTimes {
-    pub(crate) started: Option<Moment>,
-    pub(crate) ended: Option<Moment>,
-}
-
-/// The times for a unit's two timers.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Deadlines {
-    pub(crate) wall: Option<Timestamp>,
-    /// On the boot clock with `WakeSystem=`, else on the monotonic one.
-    pub(crate) steady: Option<u64>,
-}
+use super::jitter::Jitter;
+use super::progress::CalendarProgress;
+use super::times::{Deadlines, JobTimes, Moment, Origins};
+use crate::calendar::Calendar;
+use crate::span::TimeSpan;
+use crate::timer::{Origin, TimerUnit, Trigger};
 
 /// How far one trigger has got.
 #[derive(Debug, Clone, Copy)]
@@ -63,7 +31,7 @@ pub(crate) struct Schedule {
     activated: Moment,
     jitter: Jitter,
     has_elapsed: bool,
-    /// A change of clock or zone has asked for a run.
+    /// The unit's start, or a change of clock or zone, has asked for a run.
     is_run_owed: bool,
 }
 
@@ -72,11 +40,11 @@ impl Schedule {
         let start = |trigger| Progress::start(trigger, now, origins);
         Self {
             progress: unit.triggers().iter().map(start).collect(),
+            is_run_owed: unit.starts_job,
             unit,
             activated: now,
             jitter,
             has_elapsed: false,
-            is_run_owed: false,
         }
     }
 
@@ -92,7 +60,14 @@ impl Schedule {
     }
 
     /// Takes a new version of the unit. Triggers that it keeps go on where they were.
-    pub(crate) fn replace(&mut self, unit: TimerUnit, now: Moment, origins: Origins) {
+    pub(crate) fn replace(
+        &mut self,
+        unit: TimerUnit,
+        now: Moment,
+        origins: Origins,
+        jitter: Jitter,
+    ) {
+        self.jitter.take_lasting_draw(jitter);
         let old = std::mem::replace(&mut self.unit, unit);
         let names = old.triggers().iter().map(Trigger::to_string);
         let kept: HashMap<_, _> = names.zip(self.progress.drain(..)).collect();
@@ -124,19 +99,62 @@ impl Schedule {
         };
         let mut wall = self.calendars().filter_map(next).min();
         let pairs = self.unit.triggers().iter().zip(&self.progress);
-        let mut steady = pairs
-            .filter_map(|(trigger, &progress)| self.due(trigger, progress, job))
-            .min();
+        let dues = pairs.filter_map(|(trigger, &progress)| {
+            Some((self.due(trigger, progress, job)?, trigger.follows_job()))
+        });
+        let (mut steady, follows_job) = dues.min().unzip();
+
+        let wall_slack = self.calendar_slack(wall, offset, zone);
+        // An interval counts from the last run, so any slack would add up and cost runs.
+        let steady_slack = match follows_job == Some(true) && self.unit.has_default_accuracy() {
+            true => TimeSpan::ZERO,
+            false => self.unit.settings.accuracy,
+        };
 
         // What is overdue at the start is delayed from the start, or a fleet would run together.
+        // A calendar's fixed delay is not: a machine that is seldom up that long would never run.
         let delay = self.jitter.delay(&self.unit.settings);
         if delay != TimeSpan::ZERO {
-            let (start, steady_start) = (self.activated.wall, self.steady(self.activated));
-            wall = wall.and_then(|due| due.max(start).checked_add(delay.as_duration()).ok());
-            steady = steady.and_then(|due| after(due.max(steady_start), delay));
+            let start = (!self.unit.settings.fixed_random_delay).then_some(self.activated.wall);
+            let delayed = |due: Timestamp| {
+                due.max(start.unwrap_or(due))
+                    .checked_add(delay.as_duration())
+                    .ok()
+            };
+            wall = wall.and_then(delayed);
+            steady = steady.and_then(|due| after(due.max(self.steady(self.activated)), delay));
         }
         let steady = if self.is_run_owed { Some(0) } else { steady };
-        Deadlines { wall, steady }
+        Deadlines {
+            wall,
+            wall_slack,
+            steady,
+            steady_slack,
+        }
+    }
+
+    /// How late the calendar time `due` may run. Unless `AccuracySec=` asks for it, slack never
+    /// reaches the time after, which would merge two runs into one.
+    fn calendar_slack(
+        &mut self,
+        due: Option<Timestamp>,
+        offset: TimeSpan,
+        zone: &TimeZone,
+    ) -> TimeSpan {
+        let accuracy = self.unit.settings.accuracy;
+        let Some(due) = due.filter(|_| !self.unit.names_accuracy && accuracy.as_micros() > 1)
+        else {
+            return accuracy;
+        };
+        let after_due = CalendarProgress::after(due);
+        let following = self
+            .calendars()
+            .filter_map(|(calendar, _)| after_due.next(calendar, offset, zone))
+            .min();
+        let half_gap = |time: Timestamp| {
+            TimeSpan::from_micros(time.duration_since(due).as_micros() as u64 / 2)
+        };
+        following.map_or(accuracy, |time| accuracy.min(half_gap(time)))
     }
 
     /// Records a run, which serves every trigger that is due.
@@ -156,8 +174,23 @@ impl Schedule {
         self.unit.settings.defer_reactivation && self.serve_calendars(now, zone)
     }
 
+    /// The time up to which every calendar has been dealt with, and no later than `now`.
+    pub(crate) fn served_until(&self, now: Timestamp) -> Timestamp {
+        self.progress
+            .iter()
+            .fold(now, |earliest, progress| match progress {
+                Progress::Calendar(progress) => earliest.min(progress.done_until),
+                _ => earliest,
+            })
+    }
+
     /// Marks all calendar times up to `now` as dealt with, and returns whether any was due.
-    fn serve_calendars(&mut self, now: Timestamp, zone: &TimeZone) -> bool {
+    fn serve_calendars(&mut self, mut now: Timestamp, zone: &TimeZone) -> bool {
+        // A time whose fixed delay has not passed yet is still to come.
+        if self.unit.settings.fixed_random_delay {
+            let delay = self.jitter.delay(&self.unit.settings).as_duration();
+            now = now.checked_sub(delay).unwrap_or(Timestamp::MIN);
+        }
         let offset = self.jitter.offset(&self.unit.settings);
         let serve = |(calendar, progress): (_, &mut CalendarProgress)| {
             progress.serve(calendar, offset, now, zone)
@@ -233,18 +266,6 @@ impl Progress {
             Trigger::Monotonic(Origin::Startup, _) => Self::Once(origins.startup),
             Trigger::Monotonic(Origin::UnitActive | Origin::UnitInactive, _) => Self::FollowsJob,
         }
-    }
-}
-
-impl Deadlines {
-    /// The earlier deadline on the wall clock, given what it and the steady clock show now.
-    pub(crate) fn earliest(self, wall_now: Timestamp, steady_now: u64) -> Option<Timestamp> {
-        let wait = |due: u64| TimeSpan::from_micros(due.saturating_sub(steady_now)).as_duration();
-        let steady = self
-            .steady
-            .and_then(|due| wall_now.checked_add(wait(due)).ok());
-        let wall = self.wall.map(|due| due.max(wall_now));
-        wall.into_iter().chain(steady).min()
     }
 }
 

@@ -3,6 +3,13 @@
 use sdevent::kind::{Defer, Timer};
 use sdevent::{Accuracy, AnyClock, ClockId, Enabled, Error, Handle, Source, Timestamp};
 
+pub(super) type UnitHandle = Handle<Defer>;
+
+/// Undoes an alarm that has rung, if the unit's handler has not run yet.
+pub(super) fn take_back(source: &UnitHandle) -> sdevent::Result<()> {
+    source.set_enabled(Enabled::Off)
+}
+
 /// A timer that is made when first needed, and that enables a unit's handler.
 #[derive(Default)]
 pub(super) struct Alarm {
@@ -16,7 +23,7 @@ impl Alarm {
     /// If it has just had to do without waking the system, it returns why.
     pub(super) fn set(
         &mut self,
-        handler: &Handle<Defer>,
+        handler: &UnitHandle,
         clock: ClockId,
         due: Option<u64>,
         accuracy: Accuracy,

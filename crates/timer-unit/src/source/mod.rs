@@ -1,127 +1,21 @@
 //! Units as sources on the loop.
 //!
-//! A running unit is an `Entry`. Its one or two timers enable a defer source, whose handler is the
-//! user's. That handler alone owns the entry, so removing it, or dropping the loop, frees all.
+//! The `registry` of a scheduler holds an `entry` for each unit, and the `shared_jobs` that they
+//! activate. An entry's one or two `alarm`s make the unit's source ready. That source alone keeps
+//! the entry, so removing it, or dropping the loop, frees all.
 //! No user code runs while a `RefCell` here is borrowed.
 
 mod alarm;
+mod clocks;
 mod entry;
 mod job;
-mod persistence;
-mod surroundings;
+mod registry;
+mod scheduler;
+mod shared_jobs;
 mod unit_source;
 mod watch;
 
-use std::path::PathBuf;
-use std::rc::Rc;
-
-use jiff::tz::TimeZone;
-use sdevent::{Accuracy, EventLoop, LoopHandle};
-
+pub use self::entry::UnitState;
 pub use self::job::Job;
-use self::surroundings::Surroundings;
-pub use self::unit_source::{UnitBuilder, UnitSource, UnitState};
-use crate::{Calendar, TimeSpan, TimerUnit, ZoneError, local_zone};
-
-/// Why a [`Scheduler`] could not be made.
-#[derive(Debug, thiserror::Error)]
-pub enum SchedulerError {
-    /// The local zone is unknown.
-    #[error(transparent)]
-    Zone(#[from] ZoneError),
-    /// The loop refused a source.
-    #[error(transparent)]
-    Loop(#[from] sdevent::Error),
-}
-
-/// Adds calendars and timer units to a loop, and watches the clock and the zone for all of them.
-///
-/// Its units keep running after it is dropped.
-///
-/// ```no_run
-/// use std::process::Command;
-/// use sdevent::{EventLoop, Exit, Outcome};
-/// use sdevent_timer_unit::{Scheduler, TimerUnit};
-///
-/// fn main() -> Outcome<Exit> {
-///     let ev = EventLoop::new()?;
-///     let unit = TimerUnit::load("/etc/mydaemon/backup.timer")?;
-///     let _backup = Scheduler::new(&ev)?.unit(unit).attach(|_, ev, job| {
-///         // The unit does not elapse again until its job is dropped.
-///         ev.spawn(&mut Command::new("backup")).once(move |_, _, _| Ok(drop(job)))?;
-///         Ok(())
-///     })?;
-///     Ok(ev.run(&mut ())?)
-/// }
-/// ```
-pub struct Scheduler<S = ()> {
-    ev: LoopHandle<S>,
-    surroundings: Rc<Surroundings>,
-}
-
-impl<S: 'static> Scheduler<S> {
-    /// A scheduler that follows the [local zone](local_zone). `OnStartupSec=` counts from now.
-    ///
-    /// # Errors
-    ///
-    /// `TZ` names no zone, or the loop cannot watch the clock.
-    pub fn new(ev: &EventLoop<S>) -> Result<Self, SchedulerError> {
-        let scheduler = Self::with_zone(ev, local_zone()?)?;
-        watch::local_zone(&scheduler.surroundings);
-        Ok(scheduler)
-    }
-
-    /// A scheduler that takes `zone` for the local one.
-    ///
-    /// # Errors
-    ///
-    /// The loop cannot watch the clock.
-    pub fn with_zone(ev: &EventLoop<S>, zone: TimeZone) -> sdevent::Result<Self> {
-        let surroundings = Rc::new(Surroundings::new(ev.stateless(), zone));
-        watch::clock(&surroundings)?;
-        let ev = ev.handle();
-        Ok(Self { ev, surroundings })
-    }
-
-    /// A source that runs at each time of `calendar`, and removes itself after the last.
-    ///
-    /// Times missed during a suspend, a step of the clock or a long [`Job`] make one run.
-    pub fn calendar(&self, calendar: Calendar, accuracy: Accuracy) -> UnitBuilder<'_, S> {
-        let accuracy = TimeSpan::from_micros(accuracy.as_micros());
-        self.unit(TimerUnit::of_calendar(calendar, accuracy))
-    }
-
-    /// A source that runs each time `unit` elapses.
-    pub fn unit(&self, unit: TimerUnit) -> UnitBuilder<'_, S> {
-        UnitBuilder::new(self, unit)
-    }
-
-    /// The zone of calendars that name none.
-    pub fn zone(&self) -> TimeZone {
-        self.surroundings.zone()
-    }
-
-    /// Changes the zone, as if the machine's had changed.
-    pub fn set_zone(&self, zone: TimeZone) {
-        self.surroundings.set_zone(zone);
-    }
-
-    /// Sets the folder for the stamps of units with `Persistent=`. Do so before adding them.
-    ///
-    /// The default is `sdevent-timer` in `$XDG_STATE_HOME`, or in `~/.local/state`.
-    pub fn set_state_dir(&self, folder: impl Into<PathBuf>) {
-        self.surroundings.state_dir.replace(Some(folder.into()));
-    }
-
-    /// Replaces what hears of trouble that units work around, such as a damaged stamp.
-    /// The default writes one line to stderr.
-    pub fn set_warning_hook(&self, hook: impl Fn(&str) + 'static) {
-        self.surroundings.warning_hook.replace(Rc::new(hook));
-    }
-}
-
-impl<S> std::fmt::Debug for Scheduler<S> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Scheduler").finish_non_exhaustive()
-    }
-}
+pub use self::scheduler::{Scheduler, SchedulerError};
+pub use self::unit_source::{UnitBuilder, UnitSource};

@@ -4,26 +4,44 @@ use std::rc::{Rc, Weak};
 
 use jiff::Timestamp;
 use sdevent::kind::Defer;
-use sdevent::{Enabled, Error, EventLoop, OnError, Outcome, Priority, Source};
+use sdevent::{Enabled, Error, EventLoop, LoopHandle, OnError, Outcome, Priority, Source};
 
-use super::entry::Entry;
-use super::{Job, Scheduler};
-use crate::TimerUnit;
+use super::entry::UnitState;
+use super::job::Job;
+use super::registry::Registry;
+use super::watch;
+use crate::schedule::Moment;
+use crate::timer::TimerUnit;
+
+/// A unit's place in the registry, which its source owns.
+struct Membership {
+    registry: Rc<Registry>,
+    key: usize,
+}
+
+impl Drop for Membership {
+    fn drop(&mut self) {
+        self.registry.remove(self.key);
+    }
+}
 
 /// A unit that is not in its loop yet.
-#[derive(Debug)]
 #[must_use = "a unit does nothing until `attach` gives it a handler"]
 pub struct UnitBuilder<'a, S> {
-    scheduler: &'a Scheduler<S>,
+    ev: &'a LoopHandle<S>,
+    registry: &'a Rc<Registry>,
+    start: Option<Moment>,
     unit: TimerUnit,
     priority: Priority,
     on_error: OnError,
 }
 
 impl<'a, S: 'static> UnitBuilder<'a, S> {
-    pub(super) fn new(scheduler: &'a Scheduler<S>, unit: TimerUnit) -> Self {
+    pub(super) fn new(ev: &'a LoopHandle<S>, registry: &'a Rc<Registry>, unit: TimerUnit) -> Self {
         Self {
-            scheduler,
+            ev,
+            registry,
+            start: None,
             unit,
             priority: Priority::NORMAL,
             on_error: OnError::Continue,
@@ -45,7 +63,15 @@ impl<'a, S: 'static> UnitBuilder<'a, S> {
         self
     }
 
+    /// Counts from `start`, so that units that start together also fall due together.
+    pub(crate) fn counting_from(mut self, start: Moment) -> Self {
+        self.start = Some(start);
+        self
+    }
+
     /// Starts the unit. `handler` runs at each elapse.
+    ///
+    /// If a `Condition…=` or `Assert…=` is not met, that is a warning and the unit is unloaded.
     ///
     /// # Errors
     ///
@@ -56,52 +82,55 @@ impl<'a, S: 'static> UnitBuilder<'a, S> {
         mut handler: impl FnMut(&mut S, &EventLoop<S>, Job) -> Outcome + 'static,
     ) -> sdevent::Result<UnitSource> {
         let Self {
-            scheduler,
+            ev,
+            registry,
+            start,
             unit,
             priority,
             on_error,
         } = self;
-        let unit = runnable(unit)?;
-        let builder = scheduler
-            .ev
-            .defer()
-            .description(unit.name())
-            .enabled(Enabled::Off);
-        let entry = Entry::new(&scheduler.surroundings, unit);
-        let owned = entry.clone();
-        let source =
-            builder
-                .priority(priority)
-                .on_error(on_error)
-                .attach(move |state, cx, _| {
-                    let outcome = handler(state, cx, owned.elapse());
-                    if outcome.is_err() && on_error == OnError::Disable {
-                        cx.source().remove();
-                    }
-                    outcome
-                })?;
-        entry.start(source.handle())?;
-        let entry = Rc::downgrade(&entry);
+        let unit = prepared(unit, registry)?;
+        let builder = ev.defer().description(unit.name()).enabled(Enabled::Off);
+        let builder = builder.priority(priority).on_error(on_error);
+        if let Err(unmet) = unit.conditions.test() {
+            registry
+                .warnings
+                .warn(unit.name(), format_args!("not started: {unmet}"));
+            let source = builder.attach(|_, _, _| Ok(()))?;
+            source.handle().remove();
+            return Ok(UnitSource {
+                source,
+                entry: Weak::new(),
+            });
+        }
+        let key = registry.add(unit, start.unwrap_or_else(|| registry.now()));
+        let owned = Rc::new(Membership {
+            registry: registry.clone(),
+            key,
+        });
+        let entry = Rc::downgrade(&owned);
+        let source = builder.attach(move |state, cx, _| {
+            let Membership { registry, key } = &*owned;
+            let Some(run) = registry.elapse(*key) else {
+                return Ok(());
+            };
+            let outcome = handler(state, cx, Job::new(registry, run));
+            if outcome.is_err() && on_error == OnError::Disable {
+                cx.source().remove();
+            }
+            outcome
+        })?;
+        registry.start(key, source.handle())?;
         Ok(UnitSource { source, entry })
     }
 }
 
-fn runnable(unit: TimerUnit) -> sdevent::Result<TimerUnit> {
+fn prepared(unit: TimerUnit, registry: &Rc<Registry>) -> sdevent::Result<TimerUnit> {
     let refusal = Error::InvalidArgument("the timer is a template, and needs an instance");
+    if unit.keeps_stamp() {
+        watch::stamps(registry)?;
+    }
     unit.runnable().or(Err(refusal))
-}
-
-/// What a unit is doing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum UnitState {
-    /// It is waiting for a time or an event.
-    Waiting,
-    /// Its [`Job`] has not ended.
-    Running,
-    /// It cannot elapse again, unless the clock is set back or the unit is reloaded.
-    Elapsed,
-    /// It has left the loop, as one with `RemainAfterElapse=no` does when it has elapsed.
-    Unloaded,
 }
 
 /// A calendar or timer unit in a loop. Dropping it stops the unit.
@@ -109,7 +138,7 @@ pub enum UnitState {
 #[must_use = "dropping a unit's source stops it; keep it, or call `float`"]
 pub struct UnitSource {
     source: Source<Defer>,
-    entry: Weak<Entry>,
+    entry: Weak<Membership>,
 }
 
 impl UnitSource {
@@ -120,14 +149,28 @@ impl UnitSource {
 
     /// What the unit is doing.
     pub fn state(&self) -> UnitState {
-        self.entry()
-            .map_or(UnitState::Unloaded, |entry| entry.unit_state())
+        self.entry().map_or(UnitState::Unloaded, |entry| {
+            entry.registry.state_of(entry.key)
+        })
     }
 
     /// When it elapses next, with any random delay and before its accuracy. There is no such time
     /// while its job runs.
     pub fn next_elapse(&self) -> Option<Timestamp> {
-        self.entry()?.next_elapse()
+        let entry = self.entry()?;
+        entry.registry.next_elapse(entry.key)
+    }
+
+    /// When it would elapse next if its job were not running.
+    pub(crate) fn next_due(&self) -> Option<Timestamp> {
+        let entry = self.entry()?;
+        entry.registry.next_due(entry.key)
+    }
+
+    /// Begins a run that the unit has not asked for, unless its job is running.
+    pub(crate) fn begin_extra_run(&self) -> Option<Job> {
+        let Membership { registry, key } = &*self.entry()?;
+        Some(Job::new(registry, registry.begin_extra_run(*key)?))
     }
 
     /// Takes a new version of the unit, without a run for what has already had one.
@@ -139,10 +182,11 @@ impl UnitSource {
     ///
     /// [`Error::Stale`] if the unit is unloaded; otherwise as [`UnitBuilder::attach`].
     pub fn reload(&self, unit: TimerUnit) -> sdevent::Result<()> {
-        self.entry().ok_or(Error::Stale)?.reload(runnable(unit)?)
+        let Membership { registry, key } = &*self.entry().ok_or(Error::Stale)?;
+        registry.reload(*key, prepared(unit, registry)?)
     }
 
-    fn entry(&self) -> Option<Rc<Entry>> {
+    fn entry(&self) -> Option<Rc<Membership>> {
         self.entry.upgrade().filter(|_| self.source.exists())
     }
 }

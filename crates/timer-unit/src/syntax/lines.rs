@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::iter;
 
+use super::text::is_blank;
+
 /// What a line says.
-pub(super) enum Statement<'a> {
+pub(crate) enum Statement<'a> {
     Section(&'a str),
     UnclosedSection,
     Assignment { key: &'a str, value: &'a str },
@@ -12,7 +14,7 @@ pub(super) enum Statement<'a> {
 }
 
 impl<'a> Statement<'a> {
-    pub(super) fn of(line: &'a str) -> Self {
+    pub(crate) fn of(line: &'a str) -> Self {
         if let Some(header) = line.strip_prefix('[') {
             let name = header.strip_suffix(']');
             return name.map_or(Self::UnclosedSection, |name| Self::Section(name.trim()));
@@ -26,15 +28,15 @@ impl<'a> Statement<'a> {
 }
 
 /// The lines that say something, trimmed and with continuations joined, and where each starts.
-pub(super) fn logical_lines(text: &str) -> impl Iterator<Item = (usize, Cow<'_, str>)> {
-    // Files joined with `cat` have a byte order mark in the middle.
-    let is_blank = |char: char| char.is_whitespace() || char == '\u{feff}';
+pub(crate) fn logical_lines(text: &str) -> impl Iterator<Item = (usize, Cow<'_, str>)> {
+    // The indentation of a continued line stays, since it may be inside quotes.
     let mut lines = (1..)
         .zip(text.lines().flat_map(|line| line.split('\r')))
-        .map(move |(number, line)| (number, line.trim_matches(is_blank)))
-        .filter(|(_, line)| !line.starts_with(['#', ';']));
+        .map(|(number, line)| (number, line.trim_end_matches(is_blank)))
+        .filter(|(_, line)| !line.trim_start_matches(is_blank).starts_with(['#', ';']));
     iter::from_fn(move || {
-        let (number, mut line) = lines.find(|(_, line)| !line.is_empty())?;
+        let (number, line) = lines.find(|(_, line)| !line.is_empty())?;
+        let mut line = line.trim_start_matches(is_blank);
         if continued(line).is_none() {
             return Some((number, line.into()));
         }

@@ -1,9 +1,9 @@
 //! The keys of the `[Timer]` section.
 
-use super::Origin;
-use crate::parse_error::ParseError;
-use crate::span::MINUTE;
-use crate::{TimeSpan, hint};
+use super::trigger::Origin;
+use crate::span::{MINUTE, TimeSpan};
+
+pub(super) const DEFAULT_ACCURACY: TimeSpan = TimeSpan::from_micros(MINUTE);
 
 /// The settings of a `[Timer]` section other than its triggers.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -36,7 +36,7 @@ pub struct Settings {
 impl Settings {
     pub(super) fn new(unit: String) -> Self {
         Self {
-            accuracy: TimeSpan::from_micros(MINUTE),
+            accuracy: DEFAULT_ACCURACY,
             randomized_delay: TimeSpan::ZERO,
             randomized_offset: TimeSpan::ZERO,
             fixed_random_delay: false,
@@ -70,6 +70,7 @@ impl Settings {
 pub(super) enum Key {
     Calendar,
     Monotonic(Origin),
+    Accuracy,
     Span(fn(&mut Settings) -> &mut TimeSpan),
     Boolean(fn(&mut Settings) -> &mut bool),
     Unit,
@@ -86,7 +87,7 @@ const KEYS: [(&str, Key); 17] = [
     monotonic(Origin::Startup),
     monotonic(Origin::UnitActive),
     monotonic(Origin::UnitInactive),
-    ("AccuracySec", Key::Span(|s| &mut s.accuracy)),
+    ("AccuracySec", Key::Accuracy),
     ("RandomizedDelaySec", Key::Span(|s| &mut s.randomized_delay)),
     (
         "RandomizedOffsetSec",
@@ -121,56 +122,7 @@ impl Key {
             .map(|&(_, key)| key)
     }
 
-    /// The key that the unknown `name` is probably a slip for.
-    pub(super) fn resembling(name: &str) -> Option<&'static str> {
-        hint::closest(name, KEYS.map(|(known, _)| known))
+    pub(super) fn names() -> impl Iterator<Item = &'static str> {
+        KEYS.iter().map(|&(name, _)| name)
     }
-}
-
-pub(super) fn parse_boolean(text: &str) -> Result<bool, ParseError> {
-    boolean(text).ok_or_else(|| {
-        ParseError::new("it is no boolean")
-            .with_hint("write `yes` or `no`".to_owned())
-            .with_hint(hint::for_decoration(text, |bare| boolean(bare).is_some()))
-    })
-}
-
-fn boolean(text: &str) -> Option<bool> {
-    let is_among = |words: [&str; 6]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    let is_true = is_among(["yes", "true", "on", "1", "y", "t"]);
-    (is_true || is_among(["no", "false", "off", "0", "n", "f"])).then_some(is_true)
-}
-
-pub(super) fn parse_unit_name(text: &str) -> Result<String, ParseError> {
-    if text.ends_with(".timer") {
-        return Err(ParseError::new("a timer cannot activate a timer"));
-    }
-    if is_unit_name(text) {
-        return Ok(text.to_owned());
-    }
-    let example = Some(format!("{text}.service")).filter(|name| is_unit_name(name));
-    let example = example.as_deref().unwrap_or("backup.service");
-    Err(ParseError::new("it is no unit name")
-        .with_hint(format!("write a name such as `{example}`"))
-        .with_hint(hint::for_decoration(text, is_unit_name)))
-}
-
-fn is_unit_name(text: &str) -> bool {
-    const KINDS: [&str; 10] = [
-        "service",
-        "target",
-        "socket",
-        "path",
-        "mount",
-        "automount",
-        "swap",
-        "slice",
-        "scope",
-        "device",
-    ];
-    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b":-_.@\\".contains(&byte);
-    let parts = text.rsplit_once('.');
-    text.len() <= 255
-        && text.bytes().all(is_allowed)
-        && parts.is_some_and(|(stem, kind)| !stem.is_empty() && KINDS.contains(&kind))
 }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::{Calendar, TimeSpan};
+use crate::calendar::Calendar;
+use crate::span::TimeSpan;
 
 /// One reason for a timer to elapse.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,7 +19,7 @@ pub enum Trigger {
 pub enum Origin {
     /// `OnActiveSec=`: the timer was started.
     Active,
-    /// `OnBootSec=`: the machine booted. For process 1, the same as `Startup`.
+    /// `OnBootSec=`: the machine booted, or the container started.
     Boot,
     /// `OnStartupSec=`: the scheduler was created.
     Startup,

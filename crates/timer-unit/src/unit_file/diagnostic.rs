@@ -15,27 +15,34 @@ pub enum Severity {
 
 /// A file, and perhaps a line in it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Place {
-    pub(super) path: Arc<Path>,
-    pub(super) line: Option<usize>,
+pub(crate) struct Place {
+    pub(crate) path: Arc<Path>,
+    pub(crate) line: Option<usize>,
 }
 
 impl Place {
-    pub(super) fn file(path: &Path) -> Self {
+    pub(crate) fn file(path: &Path) -> Self {
         let path = path.into();
         Self { path, line: None }
     }
 
-    pub(super) fn whole_file(&self) -> Self {
+    pub(crate) fn whole_file(&self) -> Self {
         Self::file(&self.path)
     }
 
-    pub(super) fn report(&self, severity: Severity, message: String) -> Diagnostic {
+    pub(crate) fn report(&self, severity: Severity, message: String) -> Diagnostic {
         Diagnostic {
             place: self.clone(),
             severity,
             message,
         }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.path.display())?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
     }
 }
 
@@ -48,6 +55,10 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    pub(crate) fn place(&self) -> &Place {
+        &self.place
+    }
+
     /// The file with the problem.
     pub fn path(&self) -> &Path {
         &self.place.path
@@ -71,8 +82,7 @@ impl Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.path().display())?;
-        self.line().map_or(Ok(()), |line| write!(f, ":{line}"))?;
+        write!(f, "{}", self.place)?;
         match self.severity {
             Severity::Warning => write!(f, ": warning: {}", self.message),
             Severity::Error => write!(f, ": error: {}", self.message),
@@ -82,18 +92,47 @@ impl fmt::Display for Diagnostic {
 
 /// Why a unit did not load. It prints one problem a line.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct LoadError(pub(super) Vec<Diagnostic>);
+pub struct LoadError {
+    problems: Vec<Diagnostic>,
+    pub(crate) absence: Option<Absence>,
+}
+
+/// How a unit can be gone, as opposed to badly written.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Absence {
+    Missing,
+    Masked,
+    /// It cannot run within what its file allows.
+    Refused,
+}
 
 impl LoadError {
+    pub(crate) fn new(problems: Vec<Diagnostic>) -> Self {
+        let absence = None;
+        Self { problems, absence }
+    }
+
+    /// One error about a whole file.
+    pub(crate) fn of(path: &Path, cause: impl Into<String>) -> Self {
+        Self::new(vec![
+            Place::file(path).report(Severity::Error, cause.into()),
+        ])
+    }
+
+    pub(crate) fn because(mut self, absence: Absence) -> Self {
+        self.absence = Some(absence);
+        self
+    }
+
     /// The problems in the order found, warnings included. At least one is an error.
     pub fn diagnostics(&self) -> &[Diagnostic] {
-        &self.0
+        &self.problems
     }
 }
 
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<_> = self.0.iter().map(Diagnostic::to_string).collect();
+        let lines: Vec<_> = self.problems.iter().map(Diagnostic::to_string).collect();
         f.write_str(&lines.join("\n"))
     }
 }

@@ -1,103 +1,101 @@
-//! Unit names, `PREFIX[@INSTANCE].timer`, and the `%` specifiers that stand for their parts.
+//! Unit names: `PREFIX[@INSTANCE].KIND`.
 
-use std::borrow::Cow;
+use crate::hint;
+use crate::parse_error::ParseError;
 
-use crate::parse_error::{ParseError, Quoted};
-
-/// A timer's name in its parts.
-pub(super) struct Name<'a> {
-    whole: &'a str,
-    stem: &'a str,
-    prefix: &'a str,
+/// A unit's name in its parts.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Name<'a> {
+    pub(crate) whole: &'a str,
+    /// Without the kind.
+    pub(crate) stem: &'a str,
+    pub(crate) prefix: &'a str,
     /// Empty for a template.
-    instance: Option<&'a str>,
+    pub(crate) instance: Option<&'a str>,
+    kind: &'static str,
 }
 
 impl<'a> Name<'a> {
-    pub(super) fn new(whole: &'a str) -> Self {
-        let stem = whole.strip_suffix(".timer").unwrap_or(whole);
+    pub(crate) fn timer(whole: &'a str) -> Self {
+        Self::new(whole, "timer")
+    }
+
+    pub(crate) fn service(whole: &'a str) -> Self {
+        Self::new(whole, "service")
+    }
+
+    fn new(whole: &'a str, kind: &'static str) -> Self {
+        let stem = whole
+            .strip_suffix(kind)
+            .and_then(|rest| rest.strip_suffix('.'));
+        let stem = stem.unwrap_or(whole);
         let parts = stem.split_once('@');
         Self {
             whole,
             stem,
             prefix: parts.map_or(stem, |(prefix, _)| prefix),
             instance: parts.map(|(_, instance)| instance),
+            kind,
         }
     }
 
-    /// What the timer activates unless `Unit=` says otherwise.
-    pub(super) fn service(&self) -> String {
-        [self.stem, ".service"].concat()
+    pub(crate) fn is_template(self) -> bool {
+        self.instance == Some("")
     }
 
     /// The template that this is an instance of.
-    pub(super) fn template(&self) -> Option<String> {
-        let is_instance = self.instance.is_some_and(|instance| !instance.is_empty());
-        is_instance.then(|| format!("{}@.timer", self.prefix))
+    pub(crate) fn template(self) -> Option<String> {
+        let is_instance = self.instance.is_some() && !self.is_template();
+        is_instance.then(|| format!("{}@.{}", self.prefix, self.kind))
     }
 
-    /// The folders that hold this unit's drop-ins, the most general first.
-    pub(super) fn drop_in_folders(&self) -> impl Iterator<Item = String> {
-        let families = self.prefix.match_indices('-');
-        let families = families.map(|(at, _)| format!("{}.timer", &self.prefix[..=at]));
-        (["timer".to_owned()].into_iter())
-            .chain(families)
-            .chain(self.template())
-            .chain([self.whole.to_owned()])
-            .map(|name| name + ".d")
-    }
-
-    /// Replaces `%n`, `%N`, `%p`, `%i`, `%I` and `%%` in a setting's value.
-    pub(super) fn expand<'v>(&self, value: &'v str) -> Result<Cow<'v, str>, ParseError> {
-        const LONGEST: usize = 1 << 20;
-        if !value.contains('%') {
-            return Ok(value.into());
-        }
-        let instance = self.instance.unwrap_or_default();
-        let (mut expanded, mut rest) = (String::new(), value);
-        while let Some((before, after)) = rest.split_once('%') {
-            let mut after = after.chars();
-            expanded += before;
-            expanded += &match after.next() {
-                Some('n') => self.whole.into(),
-                Some('N') => self.stem.into(),
-                Some('p') => self.prefix.into(),
-                Some('i') => instance.into(),
-                Some('I') => unescaped(instance),
-                Some('%') | None => "%".to_owned(),
-                Some(other) => {
-                    let cause = format!("{} is not supported", Quoted(&format!("%{other}")));
-                    let known = "the specifiers are %n, %N, %p, %i, %I and %%".to_owned();
-                    return Err(ParseError::new(cause).with_hint(known));
-                }
-            };
-            if expanded.len() > LONGEST {
-                return Err(ParseError::new("the value expands to over 1 MiB"));
+    /// The folders for drop-ins that go by this name or its family, the most specific first.
+    pub(crate) fn drop_in_folders(self) -> Vec<String> {
+        let kind = self.kind;
+        let mut folders = vec![format!("{}.d", self.whole)];
+        folders.extend(self.template().map(|template| template + ".d"));
+        for (dash, _) in self.prefix.rmatch_indices('-') {
+            let family = &self.prefix[..=dash];
+            if let Some(instance) = self.instance {
+                folders.push(format!("{family}@{instance}.{kind}.d"));
+                folders.push(format!("{family}@.{kind}.d"));
             }
-            rest = after.as_str();
+            folders.push(format!("{family}.{kind}.d"));
         }
-        Ok((expanded + rest).into())
+        folders
     }
 
-    /// Whether this is a template, and `value` has a place for its instance.
-    pub(super) fn lacks_instance_for(&self, value: &str) -> bool {
-        self.instance == Some("") && (value.contains("%i") || value.contains("%I"))
+    /// The folder for drop-ins that apply to all units of this kind.
+    pub(crate) fn folder_of_kind(self) -> String {
+        format!("{}.d", self.kind)
+    }
+
+    /// Reads the name of a unit that this one refers to. A template gets this one's instance.
+    pub(crate) fn parse_other(self, text: &str) -> Result<String, ParseError> {
+        if is_unit_name(text) {
+            let instance = self.instance.unwrap_or(self.prefix);
+            return Ok(match text.rsplit_once('.') {
+                Some((stem, kind)) if stem.find('@') == Some(stem.len() - 1) => {
+                    format!("{stem}{instance}.{kind}")
+                }
+                _ => text.to_owned(),
+            });
+        }
+        let example = Some(format!("{text}.service")).filter(|name| is_unit_name(name));
+        let example = example.as_deref().unwrap_or("backup.service");
+        Err(ParseError::new("it is no unit name")
+            .with_hint(format!("write a name such as `{example}`"))
+            .with_hint(hint::for_decoration(text, is_unit_name)))
     }
 }
 
-/// Undoes `systemd-escape`: `-` is a slash, and `\xHH` a byte.
-fn unescaped(instance: &str) -> String {
-    let instance = instance.replace('-', "/");
-    let mut parts = instance.split("\\x");
-    let mut bytes = Vec::from(parts.next().unwrap_or_default());
-    for part in parts {
-        match part
-            .get(..2)
-            .and_then(|hex| u8::from_str_radix(hex, 16).ok())
-        {
-            Some(byte) => bytes.extend([byte].into_iter().chain(part.bytes().skip(2))),
-            None => bytes.extend("\\x".bytes().chain(part.bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+fn is_unit_name(text: &str) -> bool {
+    const KINDS: &str = "service target socket path mount automount swap slice scope device timer";
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b":-_.@\\".contains(&byte);
+    let parts = text.rsplit_once('.');
+    text.len() <= 255
+        && text.bytes().all(is_allowed)
+        && parts.is_some_and(|(stem, kind)| {
+            !stem.is_empty() && KINDS.split(' ').any(|known| known == kind)
+        })
 }

@@ -7,6 +7,7 @@ fn every_file_is_reported_and_any_error_fails() {
     let sandbox = Sandbox::with_unit("OnCalendar=daily # nightly");
     sandbox.write_unit("b.timer", "OnCalendar=*-04-31");
     sandbox.write_unit("c.timer", "OnCalendar=daily");
+    sandbox.write_service("c.service", "ExecStart=true");
     let result = sandbox.finish(&["check", "a.timer", "b.timer", "c.timer"]);
     assert_eq!((result.code, &*result.stdout), (1, "c.timer: ok\n"));
     let [first, second] = result.stderr.lines().collect::<Vec<_>>()[..] else {
@@ -56,4 +57,45 @@ fn an_endless_delay_can_never_fire() {
         result.code == 1 && result.stderr.contains("can never fire"),
         "{result:?}"
     );
+}
+
+#[test]
+fn a_timers_service_is_checked_and_keys_without_effect_are_named() {
+    let lines = "ExecStart=no-such-program\nPrivateTmp=yes\nCPUQuota=5%\n[Unit]\nAfter=b.target";
+    let sandbox = Sandbox::with_job("OnCalendar=daily", lines);
+    sandbox.write("a.timer.d/1.conf", "[Unit]\nWants=b.target");
+    for path in [".", "a.timer"] {
+        let result = sandbox.finish(&["check", path]);
+        let named = [
+            "`Wants=b.target`",
+            "`CPUQuota=`",
+            "`After=`",
+            "`PrivateTmp=`",
+            "no-such-program",
+        ];
+        assert!(
+            result.code == 0 && named.iter().all(|key| result.stderr.contains(key)),
+            "{result:?}"
+        );
+    }
+    sandbox.write_service("a.service", "ExecStart=echo 'a");
+    for path in [".", "a.timer", "a.service"] {
+        let result = sandbox.finish(&["check", path]);
+        assert!(
+            result.code == 1 && result.stderr.contains("a.service:3: error"),
+            "{result:?}"
+        );
+    }
+}
+
+#[test]
+fn a_missing_service_fails_a_folder_but_not_a_lone_timer() {
+    let sandbox = Sandbox::with_unit("OnCalendar=daily");
+    for (path, code) in [(".", 1), ("a.timer", 0)] {
+        let result = sandbox.finish(&["check", "--strict", path]);
+        assert!(
+            result.code == code && result.stderr.contains("a.service"),
+            "{result:?}"
+        );
+    }
 }

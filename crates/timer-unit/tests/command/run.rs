@@ -1,13 +1,11 @@
-//! `sdevent-timer run`. Tests wait for lines of the log, never for a length of time.
+//! `sdevent-timer run` with a command. Tests wait for lines of the log, never for a length of time.
 
 use std::fs;
 use std::os::unix::fs::symlink;
 
 use rustix::process::Signal;
 
-use crate::sandbox::{Daemon, Sandbox, finish};
-
-const ONCE: &str = "OnActiveSec=0; RemainAfterElapse=no";
+use crate::sandbox::{Daemon, ONCE, Sandbox, finish};
 
 #[test]
 fn the_command_gets_its_arguments_untouched() {
@@ -94,7 +92,7 @@ fn one_bad_unit_starts_nothing() {
         assert!(result.code == 1 && result.stdout.is_empty(), "{result:?}");
         assert!(result.stderr.contains(cause), "{result:?}");
     }
-    assert_eq!(sandbox.finish(&["run", "a.timer"]).code, 2);
+    assert_eq!(sandbox.finish(&["run"]).code, 2);
 }
 
 #[test]
@@ -282,4 +280,28 @@ fn children_that_it_did_not_start_are_reaped() {
     shell.args(["-c", script, env!("CARGO_BIN_EXE_sdevent-timer"), job]);
     let (status, log) = Daemon::start(shell).wait();
     assert!(status.success() && log.contains("finished after"), "{log}");
+}
+
+#[test]
+fn a_failed_last_run_gives_a_failed_status() {
+    let result = Sandbox::with_unit(ONCE).finish(&["run", "a.timer", "--", "false"]);
+    assert_eq!(result.code, 1);
+}
+
+#[test]
+fn timers_run_without_a_usable_state_folder() {
+    let arguments = [
+        "run",
+        "--state-dir=/dev/null/a",
+        "a.timer",
+        "--",
+        "echo",
+        "ran",
+    ];
+    let result = Sandbox::with_unit(ONCE).finish(&arguments);
+    assert_eq!((result.code, &*result.stdout), (0, "ran\n"));
+    assert!(
+        result.stderr.contains("cannot use the state folder"),
+        "{result:?}"
+    );
 }

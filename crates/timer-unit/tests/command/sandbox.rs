@@ -6,13 +6,19 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) const ONCE: &str = "OnActiveSec=0; RemainAfterElapse=no";
+pub(crate) const FAR_OFF: &str = "OnCalendar=2199-1-1";
+/// A command that writes `ready`, and runs until the file `released` appears or the sandbox goes.
+pub(crate) const UNTIL_RELEASED: &str =
+    "ExecStart=sh -c 'echo ready; while test -e %y -a ! -e %Y/released; do sleep 0.01; done'";
 
 pub(crate) struct Sandbox(TempDir);
 
@@ -35,6 +41,13 @@ impl Sandbox {
         sandbox
     }
 
+    /// A sandbox with `a.timer` and `a.service`.
+    pub(crate) fn with_job(timer: &str, service: &str) -> Self {
+        let sandbox = Self::with_unit(timer);
+        sandbox.write_service("a.service", service);
+        sandbox
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
@@ -42,7 +55,49 @@ impl Sandbox {
     /// Writes an exact unit with these `[Timer]` lines, separated by `; `.
     pub(crate) fn write_unit(&self, name: &str, lines: &str) {
         let text = format!("[Timer]\n{}\nAccuracySec=1us\n", lines.replace("; ", "\n"));
-        fs::write(self.path(name), text).unwrap();
+        self.write(name, &text);
+    }
+
+    /// Writes a `Type=oneshot` service with these further lines.
+    pub(crate) fn write_service(&self, name: &str, lines: &str) {
+        self.write(name, &format!("[Service]\nType=oneshot\n{lines}\n"));
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) {
+        fs::write(self.new_path(name), text).unwrap();
+    }
+
+    pub(crate) fn link(&self, target: &str, name: &str) {
+        std::os::unix::fs::symlink(target, self.new_path(name)).unwrap();
+    }
+
+    fn new_path(&self, name: &str) -> PathBuf {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        self.path(name)
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_for(&self, name: &str) {
+        let start = Instant::now();
+        while !self.path(name).exists() {
+            assert!(start.elapsed() < PATIENCE, "{name} has not appeared");
+            thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    /// Runs all its timers with their services, and returns once `a.timer` is set.
+    pub(crate) fn run(&self, options: &[&str]) -> Daemon {
+        let mut daemon = Daemon::start(self.command(&[&["run", "."], options].concat()));
+        while !daemon.expect("a.timer: ").contains("a.timer: n") {}
+        daemon
+    }
+
+    pub(crate) fn list(&self) -> Vec<serde_json::Value> {
+        serde_json::from_str(&self.finish(&["list", "--json"]).stdout).unwrap()
     }
 
     /// `program`, with the sandbox for its folder and home, in UTC.
@@ -81,6 +136,12 @@ pub(crate) fn finish(command: &mut Command) -> Finished {
     }
 }
 
+/// The lines of `log` that jobs wrote, without their labels.
+pub(crate) fn job_lines(log: &str) -> Vec<String> {
+    let text = |line: &str| Some(line.split_once("]: ")?.1.to_owned());
+    log.lines().filter_map(text).collect()
+}
+
 /// A running command, whose two outputs are read as one.
 pub(crate) struct Daemon {
     child: Child,
@@ -89,23 +150,38 @@ pub(crate) struct Daemon {
 }
 
 impl Daemon {
-    pub(crate) fn start(mut command: Command) -> Self {
+    pub(crate) fn start(command: Command) -> Self {
         let (reader, writer) = io::pipe().unwrap();
-        command
-            .stdin(Stdio::null())
-            .stdout(writer.try_clone().unwrap())
-            .stderr(writer);
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
             BufReader::new(reader)
                 .lines()
                 .try_for_each(|line| sender.send(line.unwrap()))
         });
+        let mut daemon = Self::start_unread(command, writer);
+        daemon.lines = lines;
+        daemon
+    }
+
+    /// Leaves the reading of its outputs to the caller.
+    pub(crate) fn start_unread(mut command: Command, output: io::PipeWriter) -> Self {
+        command
+            .stdin(Stdio::null())
+            .stdout(output.try_clone().unwrap())
+            .stderr(output);
         Self {
             child: command.spawn().unwrap(),
-            lines,
+            lines: mpsc::channel().1,
             log: String::new(),
         }
+    }
+
+    pub(crate) fn resident_kilobytes(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let mut words = status
+            .split_whitespace()
+            .skip_while(|&word| word != "VmRSS:");
+        words.nth(1).unwrap().parse().unwrap()
     }
 
     fn next_line(&mut self) -> Option<String> {

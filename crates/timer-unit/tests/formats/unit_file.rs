@@ -126,13 +126,12 @@ fn an_empty_trigger_clears_triggers_of_every_kind() {
 }
 
 #[test]
-fn an_empty_setting_returns_to_its_default() {
-    let reset = parse(&format!(
-        "{EVERY_KEY}[Timer]\nAccuracySec=\nRemainAfterElapse=\nUnit="
-    ));
-    assert_eq!(reset.settings.accuracy.to_string(), "1min");
-    assert!(reset.settings.remain_after_elapse);
-    assert_eq!(reset.settings.unit, "a.service");
+fn an_empty_setting_keeps_the_earlier_value_and_the_first_unit_wins() {
+    for line in ["AccuracySec=", "Persistent=", "Unit=", "Unit=third.service"] {
+        let unit = parse(&format!("{EVERY_KEY}[Timer]\n{line}"));
+        assert_eq!(unit.settings, parse(EVERY_KEY).settings, "{line}");
+        assert_eq!(unit.warnings().len(), 1, "{line}");
+    }
 }
 
 #[test]

@@ -1,7 +1,11 @@
 //! Random expressions whose meaning is known without parsing them, and damage for any text.
 
+mod damage;
+
 use fastrand::Rng;
 use sdevent_timer_unit::jiff::civil::{Date, DateTime};
+
+pub(crate) use self::damage::{damaged, scale};
 
 const SECOND: i64 = 1_000_000;
 const WEEKDAYS: [&str; 7] = [
@@ -196,24 +200,4 @@ pub(crate) fn span(rng: &mut Rng) -> String {
         text += ["", " "][rng.usize(..2)];
     }
     text.trim().to_owned()
-}
-
-/// `text` with a few characters dropped, doubled, or replaced by one of `scraps`.
-pub(crate) fn damaged(rng: &mut Rng, text: &str, scraps: &[&str]) -> String {
-    let mut pieces: Vec<_> = text.split_inclusive(|_| true).collect();
-    for _ in 0..[1, 1, 1, 2, 3][rng.usize(..5)] {
-        let (at, scrap) = (rng.usize(..pieces.len()), scraps[rng.usize(..scraps.len())]);
-        match rng.u8(..4) {
-            0 => pieces[at] = "",
-            1 => pieces[at] = scrap,
-            2 => pieces.insert(at, pieces[at]),
-            _ => pieces.insert(at, scrap),
-        }
-    }
-    pieces.concat()
-}
-
-/// How many times the usual number of cases to try: `SDEVENT_TEST_SCALE`, or 1.
-pub(crate) fn scale() -> u64 {
-    std::env::var("SDEVENT_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap())
 }

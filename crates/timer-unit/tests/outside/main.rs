@@ -1,7 +1,9 @@
-//! Checks that need more than Rust: systemd's tools, Debian's files and a PID namespace.
+//! Checks that need more than Rust: systemd's tools, Debian's files, namespaces, a C compiler
+//! and a static build.
 //! `cargo xtask timer-units` runs them.
 
 mod analyze;
+mod container;
 mod debian;
 #[expect(
     dead_code,
@@ -9,4 +11,7 @@ mod debian;
 )]
 #[path = "../generate/mod.rs"]
 mod generate;
-mod process_one;
+#[expect(dead_code, reason = "most of it serves the command's own tests")]
+#[path = "../command/sandbox.rs"]
+mod sandbox;
+mod slow_disk;

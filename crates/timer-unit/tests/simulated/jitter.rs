@@ -120,3 +120,30 @@ fn a_catch_up_run_is_delayed_from_the_start() {
     };
     assert!(run > start);
 }
+
+#[test]
+fn a_fixed_delay_that_has_passed_is_not_served_again() {
+    let lines = "OnCalendar=daily; Persistent=yes; RandomizedDelaySec=12h; FixedRandomDelay=yes";
+    // Each name has another delay, before the hour that the machine is up or after it.
+    for name in ["a.timer", "b.timer", "c.timer", "d.timer"] {
+        let mut machine = Machine::new().reboot(span("5h"));
+        for _ in 0..30 {
+            // A restart within that hour must add nothing.
+            for downtime in ["0", "23h"] {
+                machine.start_with_job(name, lines, "0").float();
+                machine.pass("30min");
+                machine = machine.reboot(span(downtime));
+            }
+        }
+        let days: BTreeSet<_> = machine
+            .runs
+            .iter()
+            .map(|run| run.as_second() / DAY)
+            .collect();
+        assert!(
+            days.len() >= 28 && days.len() == machine.runs.len(),
+            "{:?}",
+            machine.runs
+        );
+    }
+}

@@ -42,11 +42,15 @@ fn a_clock_change_during_a_job_makes_one_run_at_its_end() {
 }
 
 #[test]
-fn timers_of_one_unit_never_overlap_and_others_do() {
-    for (target, expected) in [("a", "1 01:00, 1 01:20"), ("b", "1 01:00, 1 01:00")] {
+fn timers_of_one_unit_share_a_run_or_take_turns_and_others_overlap() {
+    for (target, time, expected) in [
+        ("a", "1:00", "1 01:00"),
+        ("a", "1:10", "1 01:00, 1 01:20"),
+        ("b", "1:00", "1 01:00, 1 01:00"),
+    ] {
         let mut machine = Machine::new();
         let _first = machine.start_with_job("a.timer", "OnCalendar=1:00", "20min");
-        let lines = format!("OnCalendar=1:00; Unit={target}.service");
+        let lines = format!("OnCalendar={time}; Unit={target}.service");
         let _second = machine.start_with_job("b.timer", &lines, "20min");
         assert_eq!(machine.pass("12h").take_runs(), expected);
     }
@@ -57,4 +61,22 @@ fn an_interval_counts_from_another_timers_run_of_its_unit() {
     let mut machine = Machine::running("OnActiveSec=10min");
     let _second = machine.start_with_job("b.timer", "OnUnitActiveSec=1h; Unit=a.service", "0");
     assert_eq!(machine.pass("3h").take_runs(), "1 00:10, 1 01:10, 1 02:10");
+}
+
+#[test]
+fn a_timer_that_requires_its_service_starts_the_first_run() {
+    for (wanted, expected) in [
+        ("Requires=a.service", "1 00:00, 1 01:00"),
+        ("Wants=%N.service", "1 00:00, 1 01:00"),
+        ("Requires=b.service", ""),
+    ] {
+        assert_eq!(
+            runs(
+                &format!("OnUnitActiveSec=1h; [Unit]; {wanted}"),
+                "0",
+                "90min"
+            ),
+            expected
+        );
+    }
 }

@@ -24,9 +24,15 @@ pub(crate) fn span(text: &str) -> Duration {
     text.parse::<TimeSpan>().unwrap().as_duration()
 }
 
-/// The unit `name` with these `[Timer]` lines, separated by `; `. It is exact unless they say not.
+/// The unit `name` with these `[Timer]` lines, separated by `; `. It is exact unless they name
+/// an accuracy, and an empty one leaves the default.
 pub(crate) fn unit(name: &str, lines: &str) -> TimerUnit {
-    let text = format!("[Timer]\nAccuracySec=1us\n{}", lines.replace("; ", "\n"));
+    let exact = if lines.contains("AccuracySec=") {
+        ""
+    } else {
+        "AccuracySec=1us"
+    };
+    let text = format!("[Timer]\n{exact}\n{}", lines.replace("; ", "\n"));
     TimerUnit::parse(name, &text).unwrap()
 }
 

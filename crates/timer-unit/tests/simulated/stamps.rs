@@ -148,3 +148,23 @@ fn a_stamp_that_cannot_be_written_does_not_stop_the_runs() {
             .contains("cannot write the stamp")
     );
 }
+
+/// These files were written by version 0.1.0 of the command.
+#[test]
+fn stamps_that_the_first_release_wrote_are_caught_up_on() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/stamps-0.1.0");
+    for (name, now, expected) in [
+        ("ran", "2027-01-04 23:00", ""),
+        ("ran", "2027-01-05 04:00", "5 04:00"),
+        ("never-ran", "2027-01-04 23:00", ""),
+        ("never-ran", "2027-01-05 04:00", "5 04:00"),
+        ("was-damaged", "2027-01-04 23:00", "4 23:00"),
+    ] {
+        let mut machine = Machine::new();
+        fs::create_dir(machine.disk.path().join("state")).unwrap();
+        fs::copy(format!("{folder}/{name}.timer.stamp"), stamp(&machine)).unwrap();
+        machine.set_clock(now).start(NIGHTLY).float();
+        assert_eq!(machine.pass("1h").take_runs(), expected, "{name}");
+        assert_eq!(*machine.warnings.borrow(), [""; 0]);
+    }
+}

@@ -119,3 +119,65 @@ fn a_template_without_its_instance_is_refused() {
             .is_err()
     );
 }
+
+#[test]
+fn default_slack_never_costs_a_run() {
+    for (lines, runs_an_hour) in [
+        ("OnCalendar=*:*:0/15", 240),
+        ("OnCalendar=*:*:0,1,2", 180),
+        ("OnCalendar=*:*:10; OnCalendar=*:*:20", 120),
+        ("OnActiveSec=0; OnUnitActiveSec=15s", 240),
+        ("OnActiveSec=0; OnUnitInactiveSec=5min", 12),
+    ] {
+        let mut machine = Machine::new();
+        machine.ev.set_boot_offset(span("42.3s")).unwrap();
+        machine.start(&format!("{lines}; AccuracySec=")).float();
+        machine.pass("5min 30s").take_runs();
+        assert_eq!(machine.pass("1h").runs.len(), runs_an_hour, "{lines}");
+    }
+}
+
+#[test]
+fn a_timer_starts_only_if_its_conditions_are_met() {
+    for (lines, is_met) in [
+        ("ConditionPathExists=/no/such", false),
+        ("AssertPathExists=/no/such", false),
+        ("ConditionPathExists=!/no/such", true),
+        ("ConditionPathExists=/no/such; ConditionHost=", true),
+        ("ConditionPathExists=|/no/such; ConditionCPUs=|<1", false),
+        (
+            "ConditionPathExistsGlob=/de?/nul*; ConditionDirectoryNotEmpty=/dev",
+            true,
+        ),
+        (
+            "ConditionPathIsMountPoint=/proc; ConditionPathIsSymbolicLink=/proc/self",
+            true,
+        ),
+        (
+            "ConditionFileIsExecutable=/bin/sh; ConditionFileNotEmpty=!/dev/null",
+            true,
+        ),
+        (
+            "ConditionKernelVersion=>= 5.9 <100; ConditionMemory=1M; ConditionArchitecture=%a",
+            true,
+        ),
+        (
+            "ConditionHost=%H; ConditionUser=%U; ConditionGroup=%G; ConditionEnvironment=PATH",
+            true,
+        ),
+        ("ConditionEnvironment=PATH=/no/such", false),
+        ("ConditionOSRelease=ID=no-such", false),
+        ("ConditionKernelCommandLine=no-such", false),
+        ("ConditionVirtualization=no-such", false),
+    ] {
+        let mut machine = Machine::new();
+        let source = machine.start(&format!("OnCalendar=1:00; [Unit]; {lines}"));
+        assert_eq!(
+            machine.pass("2h").runs.len(),
+            usize::from(is_met),
+            "{lines}"
+        );
+        assert_eq!(source.state() == UnitState::Unloaded, !is_met);
+        assert_eq!(machine.warnings.borrow().is_empty(), is_met);
+    }
+}

@@ -20,3 +20,4 @@ mod machine;
 mod pressure;
 mod systemd;
 mod timer_command;
+mod timer_services;

@@ -9,16 +9,21 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::machine::{Machine, Marks, SECOND};
 
-/// The command, running one unit whose job adds a line to `/run/{name}`. It is stopped on drop.
-struct Runner(Child);
+/// The running command. It is stopped on drop.
+pub(crate) struct Runner(Child);
 
 impl Runner {
+    /// Runs one unit, whose job adds a line to `/run/{name}`.
     fn start(_: &Machine, name: &str, settings: &str) -> Result<Self> {
         let unit = format!("/tmp/{name}.timer");
         fs::write(&unit, format!("[Timer]\nAccuracySec=1ms\n{settings}\n"))?;
-        let child = Command::new("sdevent-timer")
-            .args(["run", "--state-dir", "/tmp/stamps", &unit, "--"])
-            .args(["sh", "-c", r#"echo >> "/run/$0""#, name])
+        let mut command = Command::new("sdevent-timer");
+        command.args(["run", "--state-dir", "/tmp/stamps", &unit, "--"]);
+        Self::spawn(command.args(["sh", "-c", r#"echo >> "/run/$0""#, name]))
+    }
+
+    pub(crate) fn spawn(command: &mut Command) -> Result<Self> {
+        let child = command
             .stderr(fs::File::create("/dev/console")?)
             .stdin(Stdio::null())
             .spawn()?;

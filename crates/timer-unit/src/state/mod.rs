@@ -1,0 +1,5 @@
+//! What is kept across restarts.
+
+pub(crate) mod folder;
+pub(crate) mod stamp;
+pub(crate) mod writer;
