@@ -1,4 +1,4 @@
-//! What a process sets on itself just before it executes another program, where rustix has no call.
+//! What a process sets on itself just before it executes another program.
 //!
 //! ```no_run
 //! use std::os::unix::process::CommandExt;
@@ -82,6 +82,19 @@ pub fn set_io_priority(class: IoClass, level: u8) -> io::Result<()> {
     let priority = (class as c_long) << 13 | c_long::from(level);
     // SAFETY: the call takes only numbers.
     outcome(unsafe { libc::syscall(libc::SYS_ioprio_set, OF_A_THREAD, 0 as c_long, priority) })
+}
+
+/// Takes all capabilities from the calling thread, the ambient ones included.
+///
+/// # Errors
+///
+/// Only where a security module or a filter forbids the call.
+pub fn drop_capabilities() -> io::Result<()> {
+    const VERSION_3: u32 = 0x2008_0522;
+    // The header is a version and a thread, and the data three sets of two words each.
+    let (mut header, none) = ([VERSION_3, 0], [0_u32; 6]);
+    // SAFETY: both have the size that this version of the call expects.
+    outcome(unsafe { libc::syscall(libc::SYS_capset, &raw mut header, &raw const none) })
 }
 
 /// Gives each ignored signal its default action, but for the numbers in `except`.

@@ -4,13 +4,12 @@ use std::cmp::Ordering::{Equal, Greater};
 use std::env;
 use std::path::Path;
 
-use rustix::thread::CapabilitySet;
-
 use super::comparison::{matches_pattern, take_operator, version_satisfies};
 use crate::host::account::{Account, find_group, path_in};
 use crate::host::container::{container, has_private_users, virtual_machine};
 use crate::host::facts::{self, text_of};
 use crate::host::files::matching;
+use crate::host::process::{could_have_capability, cpu_count};
 use crate::parse_error::ParseError;
 use crate::syntax::values::{boolean, parse_boolean, parse_choice, parse_number, parse_size};
 use crate::syntax::words;
@@ -70,12 +69,8 @@ fn is_on_mains() -> bool {
 }
 
 fn capability(name: &str) -> Outcome {
-    let capability = (name
-        .to_uppercase()
-        .strip_prefix("CAP_")
-        .and_then(CapabilitySet::from_name))
-    .ok_or_else(|| ParseError::new("it is no capability such as `CAP_SYS_ADMIN`"))?;
-    Ok(rustix::thread::capability_is_in_bounding_set(capability) == Ok(true))
+    could_have_capability(&name.to_uppercase())
+        .ok_or_else(|| ParseError::new("it is no capability such as `CAP_SYS_ADMIN`"))
 }
 
 fn control_groups(wanted: &str) -> Outcome {
@@ -111,8 +106,7 @@ fn pressure(resource: &str, limit: &str) -> Outcome {
 }
 
 fn cpus(expression: &str) -> Outcome {
-    let count = rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count());
-    compare(count.into(), expression, |text| {
+    compare(cpu_count() as u64, expression, |text| {
         parse_number(text, 0..=u64::MAX)
     })
 }

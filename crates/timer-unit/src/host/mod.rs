@@ -5,3 +5,4 @@ pub(crate) mod container;
 pub(crate) mod facts;
 pub(crate) mod files;
 pub(crate) mod folders;
+pub(crate) mod process;

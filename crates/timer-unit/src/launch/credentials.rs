@@ -3,10 +3,10 @@
 use std::ffi::CString;
 
 use nix::unistd::{self, Gid};
-use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
 use super::order::{Failure, Stage};
 use crate::host::account::{Account, find_group};
+use crate::host::process::has_capability;
 use crate::service::process::ProcessSettings;
 
 pub(crate) struct Credentials {
@@ -45,17 +45,15 @@ impl Credentials {
             .map(find)
             .collect::<Result<Vec<_>, _>>()?;
 
-        let may = |capability| {
-            thread::capabilities(None).is_ok_and(|sets| sets.effective.contains(capability))
-        };
-        if account.uid != own.uid && !may(CapabilitySet::SETUID | CapabilitySet::SETGID) {
+        let may = |capability| has_capability(capability) == Some(true);
+        if account.uid != own.uid && !(may("CAP_SETUID") && may("CAP_SETGID")) {
             let cause = format_args!(
                 "`User={}`: the runner is {}, and lacks the privilege to become another user",
                 account.name, own.name
             );
             return Err(Stage::User.failed(cause));
         }
-        if !may(CapabilitySet::SETGID) {
+        if !may("CAP_SETGID") {
             let held = unistd::getgroups().unwrap_or_default();
             if named_gid.is_some_and(|gid| gid != own.gid)
                 || named_groups
@@ -106,13 +104,7 @@ impl Credentials {
             .map_err(Stage::User.cannot(format_args!("become user {}", self.account.name)))?;
         // The kernel drops capabilities only on leaving root, and a runner may have them without it.
         if !uid.is_root() {
-            let none = CapabilitySet::empty();
-            let sets = CapabilitySets {
-                effective: none,
-                permitted: none,
-                inheritable: none,
-            };
-            thread::set_capabilities(None, sets)
+            sdevent::launch::drop_capabilities()
                 .map_err(Stage::User.cannot("drop capabilities"))?;
         }
         Ok(())

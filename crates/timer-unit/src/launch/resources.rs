@@ -3,8 +3,9 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 
+use nix::sched::{CpuSet, sched_setaffinity};
+use nix::unistd::Pid;
 use rustix::process::{self, Resource, Rlimit};
-use rustix::thread::{self, CpuSet};
 use sdevent::launch::{self, CpuPolicy, IoClass};
 
 use super::order::{Failure, Stage};
@@ -66,8 +67,8 @@ pub(super) fn set_priorities(
             .cpus
             .iter()
             .flat_map(|&(first, last)| first..=last)
-            .for_each(|cpu| cpus.set(cpu));
-        thread::sched_setaffinity(None, &cpus)
+            .try_for_each(|cpu| cpus.set(cpu))
+            .and_then(|()| sched_setaffinity(Pid::from_raw(0), &cpus))
             .map_err(Stage::CpuAffinity.cannot("apply `CPUAffinity=`"))?;
     }
     Ok(())

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use rustix::fs::Mode;
-use rustix::{process, thread};
+use rustix::process;
 use sdevent::Signal;
 
 use super::credentials::Credentials;
@@ -86,7 +86,7 @@ fn execute(order: &Order<'_>, warn: &mut impl FnMut(String)) -> Result<Infallibl
         enter_working_folder(settings, credentials.as_ref())?;
     }
     if settings.no_new_privileges && !command.is_unrestricted {
-        thread::set_no_new_privs(true)
+        nix::sys::prctl::set_no_new_privs()
             .map_err(Stage::NoNewPrivileges.cannot("apply `NoNewPrivileges=`"))?;
     }
     // Rust's start-up has SIGPIPE ignored already.
