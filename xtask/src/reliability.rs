@@ -53,7 +53,7 @@ pub(crate) fn run(sh: &Shell, Options { checks, full, seed }: Options) -> Result
         }
         // The quick forms share one build. The sanitizer would distort a soak's resident memory.
         cargo = if !full || check == Check::Fuzz {
-            let flags = format!("{INVARIANTS} -Zsanitizer=address");
+            let flags = format!("{INVARIANTS} --cfg sdevent_asan -Zsanitizer=address");
             cargo.env("RUSTC_BOOTSTRAP", "1").env("RUSTFLAGS", flags)
         } else {
             cargo.env("RUSTFLAGS", INVARIANTS)

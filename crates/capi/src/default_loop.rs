@@ -7,11 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use crate::abi::Answer;
-use crate::event::{LoopRef, sd_event};
-
 /// Shared, so that a loop can resign from another thread, even after its own has ended.
-type Seat = Arc<AtomicPtr<sd_event>>;
+type Seat = Arc<AtomicPtr<()>>;
 
 thread_local! {
     /// It has no destructor, so it still works in `atexit` handlers and other destructors.
@@ -25,6 +22,21 @@ pub(crate) struct DefaultMark {
 }
 
 impl DefaultMark {
+    pub(crate) fn new() -> Self {
+        // SAFETY: it takes no argument.
+        let thread = unsafe { libc::syscall(libc::SYS_gettid) } as libc::pid_t;
+        Self {
+            seat: Seat::default(),
+            thread,
+        }
+    }
+
+    /// Makes `event`, the loop that has this mark, this thread's default.
+    pub(crate) fn take_seat(&self, event: *mut ()) {
+        self.seat.store(event, Release);
+        SEAT.with(|slot| slot.set(Some(Arc::clone(&self.seat))));
+    }
+
     pub(crate) fn resign(&self) {
         self.seat.store(null_mut(), Release);
         // On its own thread, this frees the seat.
@@ -36,23 +48,11 @@ impl DefaultMark {
     }
 }
 
-pub(crate) fn current() -> Option<NonNull<sd_event>> {
+pub(crate) fn current() -> Option<NonNull<()>> {
     SEAT.with(|slot| {
         let seat = slot.take()?;
         let event = NonNull::new(seat.load(Acquire))?;
         slot.set(Some(seat));
         Some(event)
     })
-}
-
-pub(crate) fn create() -> Answer<LoopRef> {
-    let seat = Seat::default();
-    let thread = rustix::thread::gettid().as_raw_pid();
-    let event = LoopRef::create(Some(DefaultMark {
-        seat: Arc::clone(&seat),
-        thread,
-    }))?;
-    seat.store(event.as_ptr(), Release);
-    SEAT.with(|slot| slot.set(Some(seat)));
-    Ok(event)
 }

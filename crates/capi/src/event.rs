@@ -1,16 +1,19 @@
-//! The object behind an `sd_event*`, and its reference count.
+//! The object behind an `sd_event*`.
+//!
+//! C's references are those of an `Rc`, and the loop knows the object as its
+//! [shared](EventLoop::shared) state. A source that does not float keeps its loop alive, but that
+//! matters only once C's own references are gone. So sources take theirs only then.
 
-use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
-use std::mem::MaybeUninit;
-use std::ops::Deref;
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
+use std::rc::Rc;
 
-use sdevent::{EventLoop, LoopHandle, SourceId, State, kind};
+use sdevent::{EventLoop, Handle, LoopHandle, State};
 
 use crate::abi::{Answer, Errno, INVALID, require};
 use crate::default_loop::{self, DefaultMark};
-use crate::source::{CSource, Details};
+use crate::record::Record;
 
 /// What an `sd_event*` points to.
 #[allow(non_camel_case_types)]
@@ -18,15 +21,11 @@ pub(crate) struct sd_event {
     pub(crate) ev: LoopHandle,
     /// `None` if Rust owns the loop.
     owner: Cell<Option<EventLoop>>,
-    /// If it does: the sources that C has left floating.
-    pub(crate) floating: Option<RefCell<HashSet<SourceId>>>,
-    references: Cell<usize>,
-    /// How many sources float. They hold no reference, and yet point here.
-    pub(crate) floaters: Cell<usize>,
-    /// Shared by the sources that need no details of their own.
-    pub(crate) plain_details: Details,
-    /// The last source's memory, for the next: timers often replace each other.
-    pub(crate) spare: Cell<Option<Box<MaybeUninit<CSource>>>>,
+    /// Each source that does not float holds a reference.
+    pub(crate) is_held_by_sources: Cell<bool>,
+    /// Rust code has had the loop, and may have added handlers that panic.
+    pub(crate) is_shared_with_rust: Cell<bool>,
+    pub(crate) signal_exit: Cell<Option<[Handle; 2]>>,
     pub(crate) default: Option<DefaultMark>,
 }
 
@@ -45,7 +44,8 @@ impl sd_event {
 }
 
 /// One counted reference to a loop.
-pub(crate) struct LoopRef(NonNull<sd_event>);
+#[derive(Clone)]
+pub(crate) struct LoopRef(Rc<sd_event>);
 
 impl LoopRef {
     /// A new loop that C owns.
@@ -53,27 +53,32 @@ impl LoopRef {
         let owner = EventLoop::new()?;
         // A C library does not write to stderr.
         owner.set_error_hook(|_| {});
-        Ok(Self::wrap(owner.handle(), Some(owner), default))
+        let this = Self::wrap(&owner.handle(), Some(owner), default);
+        this.default
+            .as_ref()
+            .inspect(|mark| mark.take_seat(this.as_ptr().cast()));
+        Ok(this)
     }
 
+    /// The loop's object, made if it has none.
     pub(crate) fn wrap(
-        ev: LoopHandle,
+        ev: &LoopHandle,
         owner: Option<EventLoop>,
         default: Option<DefaultMark>,
     ) -> Self {
-        let event = sd_event {
-            ev,
-            floating: owner.is_none().then(RefCell::default),
+        Self(ev.shared(|| sd_event {
+            ev: ev.clone(),
             owner: Cell::new(owner),
-            references: Cell::new(1),
-            floaters: Cell::new(0),
-            plain_details: Details::default(),
-            spare: Cell::new(None),
+            is_held_by_sources: Cell::new(false),
+            is_shared_with_rust: Cell::new(false),
+            signal_exit: Cell::new(None),
             default,
-        };
-        let this = Self(NonNull::from(Box::leak(Box::new(event))));
-        this.plain_details.event.set(Some(this.0));
-        this
+        }))
+    }
+
+    /// The object of the loop that `source` is in, or was.
+    pub(crate) fn of(source: &Handle) -> Option<Self> {
+        source.event_loop().find_shared().map(Self)
     }
 
     /// Takes over a reference.
@@ -82,82 +87,76 @@ impl LoopRef {
     /// The caller owns one reference to `event`, and gives it up.
     #[inline]
     pub(crate) unsafe fn from_raw(event: NonNull<sd_event>) -> Self {
-        Self(event)
+        // SAFETY: every `sd_event*` comes from `as_ptr`.
+        Self(unsafe { Rc::from_raw(event.as_ptr()) })
     }
 
     #[inline]
     pub(crate) fn into_raw(self) -> *mut sd_event {
-        std::mem::ManuallyDrop::new(self).as_ptr()
+        ManuallyDrop::new(self).as_ptr()
     }
 
     #[inline]
     pub(crate) fn as_ptr(&self) -> *mut sd_event {
-        self.0.as_ptr()
+        Rc::as_ptr(&self.0).cast_mut()
     }
 
-    /// Another reference to a loop that is alive.
-    #[inline]
-    pub(crate) fn to(event: &sd_event) -> Self {
-        event.references.set(event.references.get() + 1);
-        // The pointer from the allocation, unlike `event`, may be used to free it.
-        Self(
-            event
-                .plain_details
-                .event
-                .get()
-                .expect("a loop's own details point to it"),
-        )
-    }
-
-    /// The reference that frees a loop which only a floating source still points to. That
-    /// happens when Rust runs the loop, and the source's handler drops C's last reference.
-    pub(crate) fn if_abandoned(event: &sd_event) -> Option<Self> {
-        (event.references.get() == 0).then(|| Self::to(event))
+    /// Makes a source that does not float hold its loop.
+    pub(crate) fn give_to(&self, source: &Handle, record: &Record) {
+        let details = record.details(source);
+        if !details.is_floating.get() && details.references.get() > 0 {
+            details.held_loop.replace(Some(Box::new(self.clone())));
+        }
     }
 
     #[cold]
-    fn release_last(&mut self) {
+    fn release_last(&self) {
+        // A forked child leaves its parent's loop alone.
+        if self.ev.is_forked() {
+            return std::mem::forget(self.clone());
+        }
+        let c_sources = || {
+            self.ev
+                .sources()
+                .filter(|source| source.data::<Record>().is_some())
+        };
+        if !self.is_held_by_sources.replace(true) {
+            c_sources()
+                .for_each(|source| _ = source.data().map(|record| self.give_to(&source, record)));
+        }
+        if Rc::strong_count(&self.0) > 1 {
+            return;
+        }
         if let Some(mark) = &self.default {
             mark.resign();
         }
         // Destroy callbacks run here, and may take and drop references of their own.
         drop(self.owner.take());
-        // Rust's loop lives on, but must not keep sources that point here.
-        while let Some(floating) = self
-            .floating
-            .as_ref()
-            .map(RefCell::take)
-            .filter(|ids| !ids.is_empty())
-        {
-            floating
-                .into_iter()
-                .for_each(|id| self.ev.source_by_id::<kind::Any>(id).remove());
-        }
-        self.references.set(self.references.get() - 1);
-        if self.references.get() == 0 && self.floaters.get() == 0 {
-            // SAFETY: it came from a box. No reference is left, and no source:
-            // those that do not float count as references.
-            drop(unsafe { Box::from_raw(self.as_ptr()) });
-        }
+        // Rust's loop lives on, but must not keep sources that C can no longer reach.
+        let floats = |source: &Handle| source.data().is_some_and(Record::is_floating);
+        while c_sources()
+            .filter(floats)
+            .map(|source| source.remove())
+            .count()
+            > 0
+        {}
     }
 }
 
-impl Deref for LoopRef {
+impl std::ops::Deref for LoopRef {
     type Target = sd_event;
 
     #[inline]
     fn deref(&self) -> &sd_event {
-        // SAFETY: this reference keeps it alive.
-        unsafe { self.0.as_ref() }
+        &self.0
     }
 }
 
 impl Drop for LoopRef {
     #[inline]
     fn drop(&mut self) {
-        match self.references.get() {
-            1 => self.release_last(),
-            count => self.references.set(count - 1),
+        if Rc::strong_count(&self.0) == 1 {
+            self.release_last();
         }
     }
 }
@@ -179,7 +178,9 @@ impl LoopArg {
     #[inline]
     pub(crate) fn resolve(self) -> Answer<NonNull<sd_event>> {
         match self.0.addr() {
-            Self::DEFAULT => default_loop::current().ok_or(Errno(libc::ENOPKG)),
+            Self::DEFAULT => default_loop::current()
+                .map(NonNull::cast)
+                .ok_or(Errno(libc::ENOPKG)),
             _ => NonNull::new(self.0).ok_or(INVALID),
         }
     }
@@ -194,6 +195,8 @@ impl LoopArg {
     /// The loop, kept alive even if a callback drops the caller's reference.
     #[inline]
     pub(crate) fn hold(self) -> Answer<LoopRef> {
-        self.get().map(LoopRef::to)
+        // SAFETY: as in `get`, and the reference that this stands for is not given up.
+        self.resolve()
+            .map(|event| LoopRef::clone(&ManuallyDrop::new(unsafe { LoopRef::from_raw(event) })))
     }
 }

@@ -14,6 +14,7 @@ mod default_loop;
 mod event;
 mod loop_calls;
 mod mixed;
+mod record;
 mod source;
 mod source_calls;
 mod sources;

@@ -1,26 +1,25 @@
 //! The functions that take a loop and add nothing to it.
 
 use std::ffi::c_int;
-use std::os::fd::AsRawFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 use std::time::Duration;
 
-use sdevent::{Delivery, EventLoop, State};
+use sdevent::{Delivery, Error, EventLoop, Signal, State};
 
 use crate::abi::{
     Answer, Errno, INVALID, Out, Success, answer, clock_from_c, fill, offer, require,
 };
-use crate::default_loop;
+use crate::default_loop::{self, DefaultMark};
 use crate::event::{LoopArg, LoopRef, sd_event};
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_new(ret: Out<'_, *mut sd_event>) -> c_int {
+extern "C-unwind" fn sd_event_new(ret: Out<'_, *mut sd_event>) -> c_int {
     fill(ret, || LoopRef::create(None).map(LoopRef::into_raw))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_default(ret: Out<'_, *mut sd_event>) -> c_int {
+extern "C-unwind" fn sd_event_default(ret: Out<'_, *mut sd_event>) -> c_int {
     answer(|| {
         let current = default_loop::current();
         let Some(ret) = ret else {
@@ -28,24 +27,24 @@ extern "C" fn sd_event_default(ret: Out<'_, *mut sd_event>) -> c_int {
         };
         ret.write(match current {
             // SAFETY: a default loop is alive.
-            Some(event) => sd_event_ref(unsafe { LoopArg::new(event.as_ptr()) }),
-            None => default_loop::create()?.into_raw(),
+            Some(event) => sd_event_ref(unsafe { LoopArg::new(event.cast().as_ptr()) }),
+            None => LoopRef::create(Some(DefaultMark::new()))?.into_raw(),
         });
         Ok(current.is_none())
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_ref(event: LoopArg) -> *mut sd_event {
+extern "C-unwind" fn sd_event_ref(event: LoopArg) -> *mut sd_event {
     event
-        .get()
+        .hold()
         .ok()
         .filter(|event| event.here().is_ok())
-        .map_or(null_mut(), |event| LoopRef::to(event).into_raw())
+        .map_or(null_mut(), LoopRef::into_raw)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_unref(event: LoopArg) -> *mut sd_event {
+extern "C-unwind" fn sd_event_unref(event: LoopArg) -> *mut sd_event {
     if event.get().is_ok_and(|event| event.here().is_ok())
         && let Ok(event) = event.resolve()
     {
@@ -60,7 +59,7 @@ extern "C" fn sd_event_unref(event: LoopArg) -> *mut sd_event {
 fn run_phase<T: Success>(
     event: LoopArg,
     state: State,
-    phase: impl FnOnce(&EventLoop) -> sdevent::Result<T>,
+    phase: impl Fn(&EventLoop) -> sdevent::Result<T>,
 ) -> c_int {
     answer(
         #[inline(always)]
@@ -78,7 +77,11 @@ fn run_phase<T: Success>(
                 require(ev.state() == state, libc::EBUSY)?;
                 return Err(Errno(libc::EREMOTEIO));
             }
-            // A Rust handler may panic. Its source is then off and the loop usable.
+            if !event.is_shared_with_rust.get() {
+                return Ok(phase(ev)?);
+            }
+            // A Rust handler may panic. Its source is then off and the loop usable. This cannot
+            // catch a C++ exception or a cancellation, and so ends the process for those.
             Ok(catch_unwind(AssertUnwindSafe(|| phase(ev))).map_err(|_| Errno(libc::EIO))??)
         },
     )
@@ -93,34 +96,35 @@ fn timeout(micros: u64) -> Option<Duration> {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_loop(event: LoopArg) -> c_int {
+extern "C-unwind" fn sd_event_loop(event: LoopArg) -> c_int {
     if sd_event_get_state(event) == state_to_c(State::Finished) {
         return -libc::EBUSY;
     }
-    run_phase(event, State::Initial, |ev| {
-        ev.run(&mut ()).map(|exit| exit.0)
+    run_phase(event, State::Initial, |ev| match ev.run(&mut ()) {
+        Err(Error::Failed(_)) => ev.exit_code().ok_or(Error::Finished),
+        result => result.map(|exit| exit.0),
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_run(event: LoopArg, micros: u64) -> c_int {
+extern "C-unwind" fn sd_event_run(event: LoopArg, micros: u64) -> c_int {
     run_phase(event, State::Initial, |ev| {
         ev.run_once(&mut (), timeout(micros))
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_prepare(event: LoopArg) -> c_int {
+extern "C-unwind" fn sd_event_prepare(event: LoopArg) -> c_int {
     run_phase(event, State::Initial, |ev| ev.prepare(&mut ()))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_wait(event: LoopArg, micros: u64) -> c_int {
+extern "C-unwind" fn sd_event_wait(event: LoopArg, micros: u64) -> c_int {
     run_phase(event, State::Armed, |ev| ev.wait(&mut (), timeout(micros)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_dispatch(event: LoopArg) -> c_int {
+extern "C-unwind" fn sd_event_dispatch(event: LoopArg) -> c_int {
     run_phase(event, State::Pending, |ev| ev.dispatch(&mut ()))
 }
 
@@ -131,12 +135,12 @@ fn ask<T: Success>(event: LoopArg, question: impl FnOnce(&EventLoop) -> Answer<T
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_exit(event: LoopArg, code: c_int) -> c_int {
+extern "C-unwind" fn sd_event_exit(event: LoopArg, code: c_int) -> c_int {
     answer(|| Ok(event.get()?.usable()?.exit(code)?))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_get_exit_code(event: LoopArg, ret: Out<'_, c_int>) -> c_int {
+extern "C-unwind" fn sd_event_get_exit_code(event: LoopArg, ret: Out<'_, c_int>) -> c_int {
     ask(event, |ev| {
         ev.exit_code()
             .map(|code| offer(ret, code))
@@ -145,17 +149,36 @@ extern "C" fn sd_event_get_exit_code(event: LoopArg, ret: Out<'_, c_int>) -> c_i
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_set_signal_exit(event: LoopArg, enable: c_int) -> c_int {
+extern "C-unwind" fn sd_event_set_signal_exit(event: LoopArg, enable: c_int) -> c_int {
     answer(|| {
-        Ok(event
-            .get()?
-            .usable()?
-            .set_signal_exit_by(enable != 0, Delivery::Block)?)
+        let event = event.get()?;
+        let ev = event.usable()?;
+        let exit_on = |signal: Signal| {
+            let source = ev
+                .signal(signal)
+                .delivery(Delivery::Block)
+                .description(signal.to_string());
+            source.attach(|(), cx, _| Ok(cx.exit(0)?))
+        };
+        match (event.signal_exit.take(), enable != 0) {
+            (None, true) => {
+                let sources = [exit_on(Signal::INT)?, exit_on(Signal::TERM)?];
+                event
+                    .signal_exit
+                    .set(Some(sources.map(|source| source.erase().float())));
+            }
+            (Some(sources), false) => sources.iter().for_each(|source| source.remove()),
+            (sources, _) => {
+                event.signal_exit.set(sources);
+                return Ok(false);
+            }
+        }
+        Ok(true)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_set_exit_on_idle(event: LoopArg, enable: c_int) -> c_int {
+extern "C-unwind" fn sd_event_set_exit_on_idle(event: LoopArg, enable: c_int) -> c_int {
     ask(event, |ev| {
         ev.set_exit_on_idle(enable != 0);
         Ok(enable != 0)
@@ -163,12 +186,16 @@ extern "C" fn sd_event_set_exit_on_idle(event: LoopArg, enable: c_int) -> c_int 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_get_exit_on_idle(event: LoopArg) -> c_int {
+extern "C-unwind" fn sd_event_get_exit_on_idle(event: LoopArg) -> c_int {
     ask(event, |ev| Ok(ev.exit_on_idle()))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_now(event: LoopArg, clock: libc::clockid_t, ret: Out<'_, u64>) -> c_int {
+extern "C-unwind" fn sd_event_now(
+    event: LoopArg,
+    clock: libc::clockid_t,
+    ret: Out<'_, u64>,
+) -> c_int {
     answer(|| {
         let (event, ret) = (event.get()?, ret.ok_or(INVALID)?);
         let ev = event.here()?;
@@ -178,8 +205,8 @@ extern "C" fn sd_event_now(event: LoopArg, clock: libc::clockid_t, ret: Out<'_, 
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_get_fd(event: LoopArg) -> c_int {
-    ask(event, |ev| Ok(ev.fd()?.as_raw_fd()))
+extern "C-unwind" fn sd_event_get_fd(event: LoopArg) -> c_int {
+    ask(event, |ev| Ok(ev.raw_fd()?))
 }
 
 fn state_to_c(state: State) -> c_int {
@@ -195,12 +222,12 @@ fn state_to_c(state: State) -> c_int {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_get_state(event: LoopArg) -> c_int {
+extern "C-unwind" fn sd_event_get_state(event: LoopArg) -> c_int {
     ask(event, |ev| Ok(state_to_c(ev.state())))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_get_iteration(event: LoopArg, ret: Out<'_, u64>) -> c_int {
+extern "C-unwind" fn sd_event_get_iteration(event: LoopArg, ret: Out<'_, u64>) -> c_int {
     answer(|| {
         let (event, ret) = (event.get()?, ret.ok_or(INVALID)?);
         ret.write(event.here()?.iteration());
@@ -209,7 +236,7 @@ extern "C" fn sd_event_get_iteration(event: LoopArg, ret: Out<'_, u64>) -> c_int
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_get_tid(event: LoopArg, ret: Out<'_, libc::pid_t>) -> c_int {
+extern "C-unwind" fn sd_event_get_tid(event: LoopArg, ret: Out<'_, libc::pid_t>) -> c_int {
     answer(|| {
         let (event, ret) = (event.get()?, ret.ok_or(INVALID)?);
         event.here()?;
@@ -219,11 +246,11 @@ extern "C" fn sd_event_get_tid(event: LoopArg, ret: Out<'_, libc::pid_t>) -> c_i
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_set_watchdog(event: LoopArg, enable: c_int) -> c_int {
+extern "C-unwind" fn sd_event_set_watchdog(event: LoopArg, enable: c_int) -> c_int {
     ask(event, |ev| Ok(ev.set_watchdog(enable != 0)?))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_get_watchdog(event: LoopArg) -> c_int {
+extern "C-unwind" fn sd_event_get_watchdog(event: LoopArg) -> c_int {
     ask(event, |ev| Ok(ev.watchdog()))
 }

@@ -46,7 +46,7 @@ impl SharedLoop {
     /// Once it is dropped, C's calls fail with `ESTALE`. Sources that C leaves
     /// floating last until then, or until the last reference to the pointer goes.
     pub fn new<S: 'static>(ev: &EventLoop<S>) -> Self {
-        Self(LoopRef::wrap(ev.stateless(), None, None))
+        Self::share(LoopRef::wrap(&ev.stateless(), None, None))
     }
 
     /// Takes a reference to a loop that C made. Such a loop reports failed
@@ -63,8 +63,13 @@ impl SharedLoop {
         // SAFETY: the caller's promise.
         unsafe { LoopArg::new(event.cast()) }
             .hold()
-            .map(Self)
+            .map(Self::share)
             .map_err(|Errno(errno)| io::Error::from_raw_os_error(errno))
+    }
+
+    fn share(event: LoopRef) -> Self {
+        event.is_shared_with_rust.set(true);
+        Self(event)
     }
 
     /// The loop for C, valid while `self` or a reference that C takes exists.
@@ -75,7 +80,7 @@ impl SharedLoop {
 
 impl Clone for SharedLoop {
     fn clone(&self) -> Self {
-        Self(LoopRef::to(&self.0))
+        Self(self.0.clone())
     }
 }
 

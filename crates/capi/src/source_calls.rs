@@ -1,146 +1,148 @@
 //! The functions that take a source of any kind.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use std::ptr::{NonNull, null_mut};
+use std::ptr::null_mut;
 use std::time::Duration;
 
-use sdevent::{Enabled, OnError, RateLimit};
+use sdevent::kind::{Child, OnExit, Post};
+use sdevent::{Enabled, Handle, OnError, RateLimit};
 
 use crate::abi::{Answer, Errno, INVALID, Out, Text, answer, fill, offer, require};
-use crate::event::sd_event;
-use crate::source::{CSource, Destructor, Flavour, PlainHandler, SourcePtr};
+use crate::event::{LoopRef, sd_event};
+use crate::record::Destructor;
+use crate::source::{PlainHandler, SourcePtr, hook};
 
 const OFF: c_int = 0;
 const ON: c_int = 1;
 const ONESHOT: c_int = -1;
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_ref(source: SourcePtr) -> SourcePtr {
-    source.retain();
+extern "C-unwind" fn sd_event_source_ref(source: SourcePtr) -> SourcePtr {
+    _ = source.retain();
     source
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_unref(source: SourcePtr) -> SourcePtr {
-    source.release();
+extern "C-unwind" fn sd_event_source_unref(source: SourcePtr) -> SourcePtr {
+    _ = source.release();
     SourcePtr::NULL
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_disable_unref(source: SourcePtr) -> SourcePtr {
+extern "C-unwind" fn sd_event_source_disable_unref(source: SourcePtr) -> SourcePtr {
     sd_event_source_set_enabled(source, OFF);
     sd_event_source_unref(source)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_event(source: SourcePtr) -> *mut sd_event {
+extern "C-unwind" fn sd_event_source_get_event(source: SourcePtr) -> *mut sd_event {
+    // A source that its dying loop has dropped must not bring that back.
+    let has_left =
+        source.detail(|details| details.is_detached.get() && details.held_loop.borrow().is_none());
     let event = source
         .get()
-        .and_then(CSource::here)
         .ok()
-        .and_then(|source| source.details().event.get());
-    event.map_or(null_mut(), NonNull::as_ptr)
+        .filter(|_| matches!(has_left, Ok(false)))
+        .and_then(LoopRef::of);
+    event.map_or(null_mut(), |event| event.as_ptr())
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_floating(source: SourcePtr) -> c_int {
-    answer(|| Ok(source.get()?.here()?.is_floating()))
+extern "C-unwind" fn sd_event_source_get_floating(source: SourcePtr) -> c_int {
+    answer(|| Ok(source.record_here()?.is_floating()))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_floating(source: SourcePtr, floating: c_int) -> c_int {
+extern "C-unwind" fn sd_event_source_set_floating(source: SourcePtr, floating: c_int) -> c_int {
     answer(|| source.set_floating(floating != 0))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_destroy_callback(
+extern "C-unwind" fn sd_event_source_get_destroy_callback(
     source: SourcePtr,
     ret: Out<'_, Option<Destructor>>,
 ) -> c_int {
     answer(|| {
-        let destructor = source.get()?.here()?.details().destructor.get();
+        let destructor = source.detail(|details| details.destructor.get())?;
         offer(ret, destructor);
         Ok(destructor.is_some())
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_destroy_callback(
+extern "C-unwind" fn sd_event_source_set_destroy_callback(
     source: SourcePtr,
     destructor: Option<Destructor>,
 ) -> c_int {
     answer(|| {
         source
-            .get()?
-            .here()
-            .map(|source| source.own_details().destructor.set(destructor))
+            .details()
+            .map(|details| details.destructor.set(destructor))
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_userdata(source: SourcePtr) -> *mut c_void {
+extern "C-unwind" fn sd_event_source_get_userdata(source: SourcePtr) -> *mut c_void {
     source
-        .get()
-        .and_then(CSource::here)
-        .map_or(null_mut(), |source| source.userdata.get())
+        .record_here()
+        .map_or(null_mut(), |record| record.userdata())
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_userdata(
+extern "C-unwind" fn sd_event_source_set_userdata(
     source: SourcePtr,
     userdata: *mut c_void,
 ) -> *mut c_void {
-    source
-        .get()
-        .and_then(CSource::here)
-        .map_or(null_mut(), |source| source.userdata.replace(userdata))
+    source.record_here().map_or(null_mut(), |record| {
+        let old = record.userdata();
+        record.set_userdata(userdata);
+        old
+    })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_description(
+extern "C-unwind" fn sd_event_source_get_description(
     source: SourcePtr,
     ret: Out<'_, *const c_char>,
 ) -> c_int {
     fill(ret, || {
-        source
-            .get()?
-            .details()
-            .description
-            .borrow()
-            .as_deref()
-            .map(CStr::as_ptr)
+        let details = source.record()?.details_if_any();
+        details
+            .and_then(|details| details.description.borrow().as_deref().map(CStr::as_ptr))
             .ok_or(Errno(libc::ENXIO))
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_description(source: SourcePtr, description: Text) -> c_int {
-    answer(|| Ok(describe(source.get()?.here()?, description.get())))
+extern "C-unwind" fn sd_event_source_set_description(
+    source: SourcePtr,
+    description: Text,
+) -> c_int {
+    answer(|| describe(source, description.get()))
 }
 
 /// Returns whether that changed anything.
-pub(crate) fn describe(source: &CSource, description: Option<&CStr>) -> bool {
-    let changed = source.details().description.borrow().as_deref() != description;
+pub(crate) fn describe(source: SourcePtr, description: Option<&CStr>) -> Answer<bool> {
+    let kept = &source.details()?.description;
+    let changed = kept.borrow().as_deref() != description;
     if changed {
+        // For snapshots in a mixed program. It fails only if the source has left its loop.
+        _ = source
+            .get()?
+            .set_description(description.unwrap_or_default().to_string_lossy());
         // Copied first: it may point into the one that it replaces.
-        let description = description.map(CStr::to_owned);
-        if let Ok(handle) = source.handle::<sdevent::kind::Any>() {
-            // For snapshots in a mixed program. It fails only if the source has left its loop.
-            _ = handle
-                .set_description(description.as_deref().unwrap_or_default().to_string_lossy());
-        }
-        source.own_details().description.replace(description);
+        kept.replace(description.map(CStr::to_owned));
     }
-    changed
+    Ok(changed)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_enabled(source: SourcePtr, ret: Out<'_, c_int>) -> c_int {
+extern "C-unwind" fn sd_event_source_get_enabled(source: SourcePtr, ret: Out<'_, c_int>) -> c_int {
     answer(|| {
         if source.get().is_err() && ret.is_none() {
             return Ok(false);
         }
-        let enabled = match source.any()?.enabled()? {
+        let enabled = match source.get()?.enabled()? {
             Enabled::Off => OFF,
             Enabled::On => ON,
             Enabled::Oneshot => ONESHOT,
@@ -151,7 +153,7 @@ extern "C" fn sd_event_source_get_enabled(source: SourcePtr, ret: Out<'_, c_int>
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_enabled(source: SourcePtr, enabled: c_int) -> c_int {
+extern "C-unwind" fn sd_event_source_set_enabled(source: SourcePtr, enabled: c_int) -> c_int {
     answer(|| {
         let enabled = match enabled {
             OFF if source.get().is_err() => return Ok(()),
@@ -160,63 +162,55 @@ extern "C" fn sd_event_source_set_enabled(source: SourcePtr, enabled: c_int) -> 
             ONESHOT => Enabled::Oneshot,
             _ => return Err(INVALID),
         };
-        Ok(source.any()?.set_enabled(enabled)?)
+        Ok(source.get()?.set_enabled(enabled)?)
     })
 }
 
-fn unless_exit(source: &SourcePtr) -> Answer<&CSource> {
-    source
-        .get()
-        .and_then(|source| require(source.flavour != Flavour::Exit, libc::EDOM).map(|()| source))
+fn unless_exit(source: &SourcePtr) -> Answer<&Handle> {
+    require(source.of::<OnExit>().is_err(), libc::EDOM).and(source.get())
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_pending(source: SourcePtr) -> c_int {
-    answer(|| {
-        Ok(unless_exit(&source)
-            .and_then(|_| source.any())?
-            .is_pending()?)
-    })
+extern "C-unwind" fn sd_event_source_get_pending(source: SourcePtr) -> c_int {
+    answer(|| Ok(unless_exit(&source)?.is_pending()?))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_priority(source: SourcePtr, ret: Out<'_, i64>) -> c_int {
-    fill(ret, || Ok(source.any()?.priority()?.0))
+extern "C-unwind" fn sd_event_source_get_priority(source: SourcePtr, ret: Out<'_, i64>) -> c_int {
+    fill(ret, || Ok(source.get()?.priority()?.0))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_priority(source: SourcePtr, priority: i64) -> c_int {
-    answer(|| Ok(source.any()?.set_priority(priority)?))
+extern "C-unwind" fn sd_event_source_set_priority(source: SourcePtr, priority: i64) -> c_int {
+    answer(|| Ok(source.get()?.set_priority(priority)?))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_prepare(
+extern "C-unwind" fn sd_event_source_set_prepare(
     source: SourcePtr,
     callback: Option<PlainHandler>,
 ) -> c_int {
     answer(|| {
-        let (ev, handle) = (&unless_exit(&source)?.event()?.ev, source.any()?);
+        let handle = unless_exit(&source)?;
         Ok(match callback {
-            Some(callback) => ev.set_prepare(&handle, move |(), _| source.call_hook(callback)),
+            Some(callback) => handle.event_loop().set_prepare(handle, hook(callback)),
             None => handle.clear_prepare(),
         }?)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_exit_on_failure(source: SourcePtr) -> c_int {
-    answer(|| {
-        Ok(unless_exit(&source)
-            .and_then(|_| source.any())?
-            .on_error()?
-            == OnError::Exit)
-    })
+extern "C-unwind" fn sd_event_source_get_exit_on_failure(source: SourcePtr) -> c_int {
+    answer(|| Ok(unless_exit(&source)?.on_error()? == OnError::Exit))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_exit_on_failure(source: SourcePtr, enable: c_int) -> c_int {
+extern "C-unwind" fn sd_event_source_set_exit_on_failure(
+    source: SourcePtr,
+    enable: c_int,
+) -> c_int {
     answer(|| {
-        let handle = unless_exit(&source).and_then(|_| source.any())?;
+        let handle = unless_exit(&source)?;
         let (old, new) = (
             handle.on_error()?,
             if enable != 0 {
@@ -231,20 +225,17 @@ extern "C" fn sd_event_source_set_exit_on_failure(source: SourcePtr, enable: c_i
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_ratelimit(
+extern "C-unwind" fn sd_event_source_get_ratelimit(
     source: SourcePtr,
     interval: Out<'_, u64>,
     burst: Out<'_, c_uint>,
 ) -> c_int {
     answer(|| {
-        let limit = source.any()?.ratelimit()?;
-        require(
-            !matches!(
-                source.get()?.flavour,
-                Flavour::Child | Flavour::Post | Flavour::Exit
-            ),
-            libc::EDOM,
-        )?;
+        let limit = source.get()?.ratelimit()?;
+        let has_none = source.of::<Child>().is_ok()
+            || source.of::<Post>().is_ok()
+            || source.of::<OnExit>().is_ok();
+        require(!has_none, libc::EDOM)?;
         let limit = limit.ok_or(Errno(libc::ENOEXEC))?;
         offer(interval, limit.interval.as_micros() as u64);
         offer(burst, limit.burst);
@@ -253,13 +244,13 @@ extern "C" fn sd_event_source_get_ratelimit(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_ratelimit(
+extern "C-unwind" fn sd_event_source_set_ratelimit(
     source: SourcePtr,
     interval: u64,
     burst: c_uint,
 ) -> c_int {
     answer(|| {
-        Ok(source.any()?.set_ratelimit(Some(RateLimit {
+        Ok(source.get()?.set_ratelimit(Some(RateLimit {
             interval: Duration::from_micros(interval),
             burst,
         }))?)
@@ -267,29 +258,29 @@ extern "C" fn sd_event_source_set_ratelimit(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_ratelimit_expire_callback(
+extern "C-unwind" fn sd_event_source_set_ratelimit_expire_callback(
     source: SourcePtr,
     callback: Option<PlainHandler>,
 ) -> c_int {
     answer(|| {
-        let (ev, handle) = (&source.get()?.event()?.ev, source.any()?);
+        let handle = source.get()?;
         Ok(match callback {
-            Some(callback) => {
-                ev.set_ratelimit_expiry(&handle, move |(), _| source.call_hook(callback))
-            }
+            Some(callback) => handle
+                .event_loop()
+                .set_ratelimit_expiry(handle, hook(callback)),
             None => handle.clear_ratelimit_expiry(),
         }?)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_is_ratelimited(source: SourcePtr) -> c_int {
-    answer(|| Ok(source.any()?.is_ratelimited()?))
+extern "C-unwind" fn sd_event_source_is_ratelimited(source: SourcePtr) -> c_int {
+    answer(|| Ok(source.get()?.is_ratelimited()?))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_leave_ratelimit(source: SourcePtr) -> c_int {
-    answer(|| match source.any()?.leave_ratelimit() {
+extern "C-unwind" fn sd_event_source_leave_ratelimit(source: SourcePtr) -> c_int {
+    answer(|| match source.get()?.leave_ratelimit() {
         // This is the one call that upstream does not refuse in a forked child.
         Err(sdevent::Error::Forked) => Ok(false),
         left => Ok(left?),

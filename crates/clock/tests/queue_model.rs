@@ -3,16 +3,11 @@
 use fastrand::Rng;
 use sdevent_clock::{Accuracy, NEVER, Timer, TimerQueue, TimerStore, Unfinished, Window};
 
-/// The timers and their places.
-struct Store(Vec<Timer>, Vec<u32>);
+struct Store(Vec<Timer>);
 
 impl TimerStore for Store {
-    fn timer(&mut self, id: u32) -> &mut Timer {
-        &mut self.0[id as usize]
-    }
-
-    fn place(&mut self, id: u32) -> &mut u32 {
-        &mut self.1[id as usize]
+    fn timer(&self, id: u32) -> &Timer {
+        &self.0[id as usize]
     }
 
     fn rank(&self, id: u32) -> u64 {
@@ -29,10 +24,7 @@ struct Pair {
 
 impl Pair {
     fn new(timers: u32, now: u64) -> Self {
-        let store = Store(
-            (0..timers).map(|_| Timer::new(NEVER)).collect(),
-            vec![0; timers as usize],
-        );
+        let store = Store((0..timers).map(|_| Timer::new(NEVER)).collect());
         Self {
             queue: TimerQueue::new(now),
             store,
@@ -41,7 +33,7 @@ impl Pair {
     }
 
     fn remove(&mut self, id: u32) {
-        self.queue.remove(id, &mut self.store);
+        self.queue.remove(self.store.timer(id), &self.store);
         self.model[id as usize] = None;
     }
 
@@ -50,10 +42,10 @@ impl Pair {
         if !(same_accuracy && self.queue.try_move(self.store.timer(id), time)) {
             self.remove(id);
             let timer = self.store.timer(id);
-            self.queue.set_time(timer, time);
+            timer.set_time(time);
             self.queue
                 .set_accuracy(id, timer, Accuracy::from_micros(accuracy));
-            *self.store.place(id) = self.queue.insert(id, timer);
+            self.queue.insert(id, timer);
         }
         assert_eq!(
             self.queue.accuracy(id, self.store.timer(id)).as_micros(),
@@ -68,9 +60,9 @@ impl Pair {
             latest: time.saturating_add(accuracy),
         });
         let expected = each.fold(Window::NEVER, Window::merge);
-        let window = (0..1_000_000).find_map(|_| self.queue.window(budget, &mut self.store).ok());
+        let window = (0..1_000_000).find_map(|_| self.queue.window(budget, &self.store).ok());
         assert_eq!(window, Some(expected));
-        assert_eq!(self.queue.window(0, &mut self.store), Ok(expected));
+        assert_eq!(self.queue.window(0, &self.store), Ok(expected));
         assert_eq!(self.queue.is_empty(), expected == Window::NEVER);
     }
 
@@ -84,7 +76,7 @@ impl Pair {
         let mut due = Vec::new();
         let finished = (0..slices).any(|_| {
             self.queue
-                .expire(now, budget, &mut self.store, &mut due)
+                .expire(now, budget, &self.store, &mut due)
                 .is_ok()
         });
         if !finished {
@@ -172,7 +164,7 @@ fn postponing_is_always_a_plain_store() {
     let mut pair = Pair::new(1000, 0);
     (0..1000).for_each(|id| pair.set(id, 1000 * u64::from(id), 50_000));
     pair.check_window(1000);
-    for timer in &mut pair.store.0 {
+    for timer in &pair.store.0 {
         assert!(pair.queue.try_move(timer, timer.time() + 1));
     }
 }

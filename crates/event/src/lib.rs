@@ -10,19 +10,24 @@
 //! use sdevent::{Accuracy, EventLoop, Events, Exit, Outcome};
 //!
 //! fn main() -> Outcome<Exit> {
-//!     let ev = EventLoop::<String>::new()?;
+//!     let ev = EventLoop::<Vec<u8>>::new()?;
 //!     let (reader, mut writer) = std::io::pipe()?;
 //!
 //!     ev.after(Duration::from_millis(10), Accuracy::EXACT)
 //!         .once(move |_, _, _| Ok(writer.write_all(b"hello")?))?;
-//!     let _input = ev.io(reader, Events::IN).attach(|text, cx, (reader, _)| {
-//!         reader.read_to_string(text)?;
-//!         Ok(cx.exit(0)?)
+//!     let _input = ev.io(reader, Events::IN).attach(|bytes, cx, (reader, _)| {
+//!         // One read for each run: the loop calls again while there is more.
+//!         let mut buffer = [0; 4096];
+//!         match reader.read(&mut buffer)? {
+//!             0 => cx.exit(0)?,
+//!             count => bytes.extend(&buffer[..count]),
+//!         }
+//!         Ok(())
 //!     })?;
 //!
-//!     let mut text = String::new();
-//!     let exit = ev.run(&mut text)?;
-//!     assert_eq!(text, "hello");
+//!     let mut bytes = Vec::new();
+//!     let exit = ev.run(&mut bytes)?;
+//!     assert_eq!(bytes, b"hello");
 //!     Ok(exit)
 //! }
 //! ```
@@ -38,6 +43,7 @@
 //! | under resource pressure | [`pressure`](EventLoop::pressure) |
 //! | when the wall clock is set | [`clock_change`](EventLoop::clock_change) |
 //! | soon, after others, or last | [`defer`](EventLoop::defer), [`post`](EventLoop::post), [`on_exit`](EventLoop::on_exit) |
+//! | on anything else | [`add`](EventLoop::add), with a [`kind`] of your own |
 //!
 //! Each returns a [`Builder`], whose `attach` returns the [`Source`]. Dropping
 //! that removes the source. Any handler or destructor may add, change or drop
@@ -47,41 +53,57 @@
 //! Items carry their sd-event name as a search alias.
 #![deny(unsafe_code)]
 
-mod builder;
+// Each layer uses only those before it: types, sys, node, engine, api, interface, sources.
+mod api;
 mod engine;
-mod error;
-mod event_loop;
-mod handle;
-mod inspect;
-pub mod kind;
-mod run;
-mod settings;
-mod simulation;
+mod interface;
+#[allow(unsafe_code)]
+mod node;
 mod sources;
 #[allow(unsafe_code)]
 mod sys;
+mod types;
 
-pub use builder::Builder;
-pub use error::{Error, Failure, Outcome, Result};
-pub use event_loop::{Context, EventLoop, LoopHandle};
-pub use handle::{Handle, Source, SourceId};
-pub use inspect::{HandlerTimes, SlowHandler, Snapshot, SourceName, SourceStatus, Statistics};
-pub use kind::SourceKind;
-pub use run::{Exit, State};
+/// The kinds of source, and the interface for adding one.
+///
+/// A kind is the `K` of [`Source<K>`]. Any crate can make one by implementing [`Kind`](kind::Kind),
+/// and its sources get the same builder, handle, priority, rate limit, error policy and line in the
+/// snapshot as the others.
+pub mod kind {
+    pub use crate::api::Any;
+    pub use crate::interface::{Control, Handler, Kind, Remote, RunsOnce};
+    pub use crate::sources::channel::Channel;
+    pub use crate::sources::child::Child;
+    pub use crate::sources::clock_change::ClockChange;
+    pub use crate::sources::inotify::Inotify;
+    pub use crate::sources::io::{Io, IoKind, RawIo};
+    pub use crate::sources::periodic::Periodic;
+    pub use crate::sources::phases::{Defer, OnExit, Post};
+    pub use crate::sources::pressure::Pressure;
+    pub use crate::sources::signal::Signals;
+    pub use crate::sources::timer::Timer;
+    pub use crate::sources::waker::Woken;
+    pub use crate::types::Cause;
+}
+
+pub use api::{Context, EventLoop, Exit, Handle, LoopHandle, Snapshot, Source, SourceStatus};
+pub use interface::Builder;
 pub use sdevent_clock::{
     Accuracy, AnyClock, Boottime, BoottimeAlarm, Clock, ClockId, Monotonic, Realtime,
     RealtimeAlarm, TimerClock, Timestamp,
 };
-pub use settings::{Enabled, OnError, Priority, RateLimit};
 pub use sources::channel::{
     Messages, Received, Receiver, Sender, bounded_channel, unbounded_channel,
 };
 pub use sources::child::{ChildEvents, ChildInfo, ChildStatus};
 pub use sources::inotify::{InotifyEvent, InotifyMask};
-pub use sources::io::Events;
 pub use sources::periodic::Tick;
-pub use sources::pressure::{Resource, Stall};
-pub use sources::signal::{Delivery, Signal, SignalInfo};
+pub use sources::pressure::Stall;
+pub use sources::signal::Delivery;
 pub use sources::waker::Waker;
 pub use sys::launch;
 pub use sys::{BackgroundThread, Origin, is_privileged, unblock_signals_in};
+pub use types::{
+    Enabled, Error, Events, Failure, HandlerTimes, OnError, Outcome, Priority, RateLimit, Resource,
+    Result, Signal, SignalInfo, SlowHandler, SourceId, SourceKind, SourceName, State, Statistics,
+};

@@ -74,8 +74,8 @@ fn run(
             Some(sample) => Figure::Samples(vec![sample]),
             None => Figure::Missing("a row that does not measure its thread's work".into()),
         },
-        Some(code) if code == MISSING.into() => Figure::Missing(complaint),
-        Some(code) if code == TOO_SLOW.into() => Figure::TooSlow(complaint),
+        Some(code) if code == i32::from(MISSING) => Figure::Missing(complaint),
+        Some(code) if code == i32::from(TOO_SLOW) => Figure::TooSlow(complaint),
         _ => Figure::Failed(format!("{complaint} ({})", output.status)),
     })
 }

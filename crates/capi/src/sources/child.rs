@@ -5,17 +5,13 @@ use std::os::fd::BorrowedFd;
 
 use libc::{pid_t, siginfo_t};
 use sdevent::kind::Child;
-use sdevent::{Builder, ChildEvents, EventLoop, Handle, Signal};
+use sdevent::{Builder, ChildEvents, Signal};
 
 use crate::abi::{Answer, INVALID, Out, answer, fill, require};
 use crate::event::{LoopArg, sd_event};
-use crate::source::{Flavour, NewSource, SourcePtr};
+use crate::source::{NewSource, SourcePtr};
 
-type Handler = unsafe extern "C" fn(SourcePtr, *const siginfo_t, *mut c_void) -> c_int;
-
-fn child(source: SourcePtr) -> Answer<Handle<Child>> {
-    source.of(Flavour::Child)?.handle()
-}
+type Handler = unsafe extern "C-unwind" fn(SourcePtr, *const siginfo_t, *mut c_void) -> c_int;
 
 fn add(
     event: &sd_event,
@@ -23,31 +19,25 @@ fn add(
     options: c_int,
     handler: Option<Handler>,
     userdata: *mut c_void,
-    process: impl FnOnce(&EventLoop) -> Builder<'_, (), Child>,
+    process: Builder<'_, (), Child>,
 ) -> Answer<SourcePtr> {
+    let events = ChildEvents::from_bits(options)
+        .filter(|events| !events.is_empty())
+        .ok_or(INVALID)?;
     NewSource {
         event,
         ret,
-        flavour: Flavour::Child,
         handler,
         userdata,
     }
-    .add(|ev, link| {
-        process(ev)
-            .events(ChildEvents::from_bits_retain(options))
-            .attach(move |(), _, info| {
-                // SAFETY: the source was added with a `Handler`, which takes these arguments.
-                unsafe {
-                    link.call(|handler: Handler, source, userdata| {
-                        handler(source, info.as_raw(), userdata)
-                    })
-                }
-            })
+    .add(process.events(events), |handler, source, info, userdata| {
+        // SAFETY: C gave us this function for this source.
+        unsafe { handler(source, info.as_raw(), userdata) }
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_add_child(
+extern "C-unwind" fn sd_event_add_child(
     event: LoopArg,
     ret: Out<'_, SourcePtr>,
     pid: pid_t,
@@ -56,21 +46,26 @@ extern "C" fn sd_event_add_child(
     userdata: *mut c_void,
 ) -> c_int {
     answer(|| {
-        let source = add(event.get()?, ret, options, handler, userdata, |ev| {
-            ev.child(pid.cast_unsigned())
-        })?;
+        let event = event.get()?;
+        let source = add(
+            event,
+            ret,
+            options,
+            handler,
+            userdata,
+            event.ev.child(pid.cast_unsigned()),
+        )?;
         // C can take the pidfd over at any time, so closing it is this layer's job.
         source
-            .get()?
-            .own_details()
+            .details()?
             .owned_fd
-            .set(Some(child(source)?.leak_pidfd()?));
+            .set(Some(source.of::<Child>()?.leak_pidfd()?));
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_add_child_pidfd(
+extern "C-unwind" fn sd_event_add_child_pidfd(
     event: LoopArg,
     ret: Out<'_, SourcePtr>,
     pidfd: c_int,
@@ -83,68 +78,77 @@ extern "C" fn sd_event_add_child_pidfd(
         require(pidfd >= 0, libc::EBADF)?;
         // SAFETY: it is not -1, and the loop only ever passes its number to the kernel.
         let pidfd = unsafe { BorrowedFd::borrow_raw(pidfd) };
-        add(event, ret, options, handler, userdata, |ev| {
-            ev.child_by_pidfd(pidfd)
-        })
+        add(
+            event,
+            ret,
+            options,
+            handler,
+            userdata,
+            event.ev.child_by_pidfd(pidfd),
+        )
         .map(drop)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_child_pid(source: SourcePtr, ret: Out<'_, pid_t>) -> c_int {
-    fill(ret, || Ok(child(source)?.pid()?.cast_signed()))
+extern "C-unwind" fn sd_event_source_get_child_pid(
+    source: SourcePtr,
+    ret: Out<'_, pid_t>,
+) -> c_int {
+    fill(ret, || Ok(source.of::<Child>()?.pid()?.cast_signed()))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_child_pidfd(source: SourcePtr) -> c_int {
-    answer(|| Ok(child(source)?.pidfd()?))
+extern "C-unwind" fn sd_event_source_get_child_pidfd(source: SourcePtr) -> c_int {
+    answer(|| Ok(source.of::<Child>()?.pidfd()?))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_child_pidfd_own(source: SourcePtr) -> c_int {
+extern "C-unwind" fn sd_event_source_get_child_pidfd_own(source: SourcePtr) -> c_int {
     answer(|| {
-        Ok(source
-            .of(Flavour::Child)?
-            .here()?
-            .details()
-            .owned_fd
-            .get()
-            .is_some())
+        source
+            .of::<Child>()
+            .and(source.detail(|details| details.owned_fd.get().is_some()))
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_child_pidfd_own(source: SourcePtr, own: c_int) -> c_int {
+extern "C-unwind" fn sd_event_source_set_child_pidfd_own(source: SourcePtr, own: c_int) -> c_int {
     answer(|| {
-        let pidfd = child(source)?.pidfd()?;
-        source
-            .get()?
-            .own_details()
-            .owned_fd
-            .set((own != 0).then_some(pidfd));
+        let pidfd = source.of::<Child>()?.pidfd()?;
+        source.details()?.owned_fd.set((own != 0).then_some(pidfd));
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_child_process_own(source: SourcePtr) -> c_int {
-    answer(|| Ok(child(source)?.kills_on_drop()?))
+extern "C-unwind" fn sd_event_source_get_child_process_own(source: SourcePtr) -> c_int {
+    answer(|| {
+        source.of::<Child>()?.pidfd()?;
+        source.detail(|details| details.owned_process.get().is_some())
+    })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_child_process_own(source: SourcePtr, own: c_int) -> c_int {
-    answer(|| Ok(child(source)?.set_kill_on_drop(own != 0)?))
+extern "C-unwind" fn sd_event_source_set_child_process_own(source: SourcePtr, own: c_int) -> c_int {
+    answer(|| {
+        let pidfd = source.of::<Child>()?.pidfd()?;
+        source
+            .details()
+            .map(|details| details.owned_process.set((own != 0).then_some(pidfd)))
+    })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_send_child_signal(
+extern "C-unwind" fn sd_event_source_send_child_signal(
     source: SourcePtr,
     signal: c_int,
     info: Option<&siginfo_t>,
     flags: c_uint,
 ) -> c_int {
     answer(|| {
-        let child = source.of(Flavour::Child)?.here()?.handle::<Child>()?;
+        let child = source.of::<Child>()?;
+        source.record_here()?;
         require(flags == 0, libc::EINVAL)?;
         Ok(child.kill_with(Signal::from_raw(signal).ok_or(INVALID)?, info)?)
     })

@@ -3,7 +3,7 @@
 mod child;
 mod inotify;
 mod io;
+mod phases;
 mod pressure;
 mod signal;
-mod task;
 mod time;

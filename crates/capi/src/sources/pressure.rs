@@ -4,15 +4,15 @@ use std::ffi::{c_int, c_void};
 use std::time::Duration;
 
 use sdevent::kind::Pressure;
-use sdevent::{Resource, Stall};
+use sdevent::{Handle, Resource, Stall};
 
-use super::task::call_plain;
-use crate::abi::{INVALID, Out, Text, answer, require};
+use super::phases::call_plain;
+use crate::abi::{Answer, INVALID, Out, Text, answer, require};
 use crate::event::LoopArg;
-use crate::source::{Flavour, NewSource, PlainHandler, SourcePtr};
+use crate::source::{NewSource, PlainHandler, SourcePtr};
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_trim_memory() -> c_int {
+extern "C-unwind" fn sd_event_trim_memory() -> c_int {
     #[cfg(target_env = "gnu")]
     // SAFETY: it has no preconditions.
     unsafe {
@@ -21,11 +21,11 @@ extern "C" fn sd_event_trim_memory() -> c_int {
     0
 }
 
-extern "C" fn trim(_: SourcePtr, _: *mut c_void) -> c_int {
+extern "C-unwind" fn trim(_: SourcePtr, _: *mut c_void) -> c_int {
     sd_event_trim_memory()
 }
 
-extern "C" fn ignore(_: SourcePtr, _: *mut c_void) -> c_int {
+extern "C-unwind" fn ignore(_: SourcePtr, _: *mut c_void) -> c_int {
     0
 }
 
@@ -43,28 +43,32 @@ fn add(
             ignore
         };
         let (event, handler) = (event.get()?, handler.or(Some(default)));
-        NewSource {
+        let source = NewSource {
             event,
             ret,
-            flavour: Flavour::Pressure(resource),
             handler,
             userdata,
         }
-        .add(|ev, link| {
-            ev.pressure(resource).attach(move |(), _, ()| {
-                // SAFETY: `handler` is a `PlainHandler`.
-                unsafe { call_plain(&link) }
-            })
-        })
-        .map(drop)
+        .add(event.ev.pressure(resource), call_plain)?;
+        source
+            .details()
+            .map(|details| details.resource.set(Some(resource)))
     })
+}
+
+fn pressure(source: &SourcePtr, resource: Resource) -> Answer<&Handle<Pressure>> {
+    let own = source
+        .record()?
+        .details_if_any()
+        .and_then(|details| details.resource.get());
+    require(own == Some(resource), libc::EDOM).and(source.of())
 }
 
 fn set_type(resource: Resource, source: SourcePtr, name: Text) -> c_int {
     answer(|| {
-        let source = source.of(Flavour::Pressure(resource))?;
+        let pressure = pressure(&source, resource)?;
         let name = name.get().ok_or(INVALID)?;
-        let pressure = source.here()?.handle::<Pressure>()?;
+        source.record_here()?;
         Ok(pressure.set_stall(match name.to_bytes() {
             b"some" => Stall::Some,
             b"full" => Stall::Full,
@@ -75,10 +79,8 @@ fn set_type(resource: Resource, source: SourcePtr, name: Text) -> c_int {
 
 fn set_period(resource: Resource, source: SourcePtr, threshold: u64, window: u64) -> c_int {
     answer(|| {
-        let pressure = source
-            .of(Flavour::Pressure(resource))?
-            .here()?
-            .handle::<Pressure>()?;
+        let pressure = pressure(&source, resource)?;
+        source.record_here()?;
         require(
             [threshold, window]
                 .iter()
@@ -95,7 +97,7 @@ fn set_period(resource: Resource, source: SourcePtr, threshold: u64, window: u64
 macro_rules! pressure_functions {
     ($($resource:ident: $add:ident, $set_type:ident, $set_period:ident;)*) => {$(
         #[unsafe(no_mangle)]
-        extern "C" fn $add(
+        extern "C-unwind" fn $add(
             event: LoopArg,
             ret: Out<'_, SourcePtr>,
             handler: Option<PlainHandler>,
@@ -105,12 +107,12 @@ macro_rules! pressure_functions {
         }
 
         #[unsafe(no_mangle)]
-        extern "C" fn $set_type(source: SourcePtr, name: Text) -> c_int {
+        extern "C-unwind" fn $set_type(source: SourcePtr, name: Text) -> c_int {
             set_type(Resource::$resource, source, name)
         }
 
         #[unsafe(no_mangle)]
-        extern "C" fn $set_period(source: SourcePtr, threshold: u64, window: u64) -> c_int {
+        extern "C-unwind" fn $set_period(source: SourcePtr, threshold: u64, window: u64) -> c_int {
             set_period(Resource::$resource, source, threshold, window)
         }
     )*};

@@ -7,15 +7,16 @@ use sdevent::{Delivery, Signal};
 
 use crate::abi::{INVALID, Out, answer};
 use crate::event::LoopArg;
-use crate::source::{Flavour, NewSource, SourcePtr};
+use crate::source::{NewSource, SourcePtr};
 use crate::source_calls::describe;
 
-type Handler = unsafe extern "C" fn(SourcePtr, *const libc::signalfd_siginfo, *mut c_void) -> c_int;
+type Handler =
+    unsafe extern "C-unwind" fn(SourcePtr, *const libc::signalfd_siginfo, *mut c_void) -> c_int;
 
 const PROCMASK: c_int = 1 << 30;
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_add_signal(
+extern "C-unwind" fn sd_event_add_signal(
     event: LoopArg,
     ret: Out<'_, SourcePtr>,
     number: c_int,
@@ -34,37 +35,21 @@ extern "C" fn sd_event_add_signal(
         let source = NewSource {
             event,
             ret,
-            flavour: Flavour::Signal,
             handler,
             userdata,
         }
-        .add(|ev, link| {
-            ev.signal(signal)
-                .delivery(delivery)
-                .attach(move |(), _, info| {
-                    // SAFETY: the source was added with a `Handler`, which takes these arguments.
-                    unsafe {
-                        link.call(|handler: Handler, source, userdata| {
-                            handler(source, info.as_raw(), userdata)
-                        })
-                    }
-                })
-        })?;
-        describe(
-            source.get()?,
-            CString::new(signal.to_string()).ok().as_deref(),
-        );
-        Ok(())
+        .add(
+            event.ev.signal(signal).delivery(delivery),
+            |handler, source, info, userdata| {
+                // SAFETY: C gave us this function for this source.
+                unsafe { handler(source, info.as_raw(), userdata) }
+            },
+        )?;
+        describe(source, CString::new(signal.to_string()).ok().as_deref()).map(drop)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_signal(source: SourcePtr) -> c_int {
-    answer(|| {
-        Ok(source
-            .of(Flavour::Signal)?
-            .handle::<Signals>()?
-            .signal()?
-            .as_raw())
-    })
+extern "C-unwind" fn sd_event_source_get_signal(source: SourcePtr) -> c_int {
+    answer(|| Ok(source.of::<Signals>()?.signal()?.as_raw()))
 }

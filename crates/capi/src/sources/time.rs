@@ -4,19 +4,19 @@ use std::ffi::{c_int, c_void};
 
 use libc::clockid_t;
 use sdevent::kind::Timer;
-use sdevent::{Accuracy, AnyClock, ClockId, EventLoop, Handle, Timestamp};
+use sdevent::{Accuracy, AnyClock, ClockId, Error, EventLoop, Handle, Timestamp};
 
-use crate::abi::{Answer, Errno, INVALID, Out, answer, clock_from_c, clock_to_c, fill};
+use crate::abi::{Answer, INVALID, Out, answer, clock_from_c, clock_to_c, fill};
 use crate::event::{LoopArg, sd_event};
-use crate::source::{Flavour, NewSource, SourcePtr};
+use crate::source::{NewSource, SourcePtr};
 
-type Handler = unsafe extern "C" fn(SourcePtr, u64, *mut c_void) -> c_int;
+type Handler = unsafe extern "C-unwind" fn(SourcePtr, u64, *mut c_void) -> c_int;
 
 const NEVER: u64 = u64::MAX;
 
 #[inline]
-fn timer(source: SourcePtr) -> Answer<Handle<Timer<AnyClock>>> {
-    source.of(Flavour::Time)?.handle()
+fn timer(source: &SourcePtr) -> Answer<&Handle<Timer<AnyClock>>> {
+    source.of()
 }
 
 #[inline]
@@ -35,7 +35,7 @@ fn relative(ev: &EventLoop, clock: ClockId, delay: u64) -> Answer<u64> {
         .as_micros()
         .checked_add(delay)
         .filter(|&time| time != NEVER)
-        .ok_or(Errno(libc::EOVERFLOW))
+        .ok_or_else(|| Error::TimeOverflow.into())
 }
 
 #[inline(always)]
@@ -46,32 +46,24 @@ fn add(
     handler: Option<Handler>,
     userdata: *mut c_void,
 ) -> Answer<()> {
-    let source = NewSource {
+    let timer = event
+        .ev
+        .at_on(clock, Timestamp::from_micros(time), accuracy);
+    NewSource {
         event,
         ret,
-        flavour: Flavour::Time,
         handler,
         userdata,
-    };
-    let source = source.add(
-        #[inline(always)]
-        |ev, link| {
-            ev.at_on(clock, Timestamp::from_micros(time), accuracy)
-                .attach(move |(), _, time| {
-                    // SAFETY: the source was added with a `Handler`, which takes these arguments.
-                    unsafe {
-                        link.call(|handler: Handler, source, userdata| {
-                            handler(source, time.as_micros(), userdata)
-                        })
-                    }
-                })
-        },
-    )?;
-    source.get().map(|source| source.clock.set(clock))
+    }
+    .add(timer, |handler, source, time, userdata| {
+        // SAFETY: C gave us this function for this source.
+        unsafe { handler(source, time.as_micros(), userdata) }
+    })
+    .map(drop)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_add_time(
+extern "C-unwind" fn sd_event_add_time(
     event: LoopArg,
     ret: Out<'_, SourcePtr>,
     clock: clockid_t,
@@ -89,7 +81,7 @@ extern "C" fn sd_event_add_time(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_add_time_relative(
+extern "C-unwind" fn sd_event_add_time_relative(
     event: LoopArg,
     ret: Out<'_, SourcePtr>,
     clock: clockid_t,
@@ -116,52 +108,48 @@ extern "C" fn sd_event_add_time_relative(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_time(source: SourcePtr, ret: Out<'_, u64>) -> c_int {
-    fill(ret, || Ok(timer(source)?.time()?.as_micros()))
+extern "C-unwind" fn sd_event_source_get_time(source: SourcePtr, ret: Out<'_, u64>) -> c_int {
+    fill(ret, || Ok(timer(&source)?.time()?.as_micros()))
 }
 
-#[inline(always)]
-fn set_time(source: SourcePtr, time: impl FnOnce(&EventLoop, ClockId) -> Answer<u64>) -> c_int {
+#[unsafe(no_mangle)]
+extern "C-unwind" fn sd_event_source_set_time(source: SourcePtr, time: u64) -> c_int {
+    answer(|| Ok(timer(&source)?.set_time(Timestamp::from_micros(time))?))
+}
+
+#[unsafe(no_mangle)]
+extern "C-unwind" fn sd_event_source_set_time_relative(source: SourcePtr, delay: u64) -> c_int {
     answer(|| {
-        let source = source.of(Flavour::Time)?;
-        let (event, id) = (source.event()?, source.id()?);
-        // ECHILD outranks an overflow, and `move_timer` checks for it otherwise.
-        let time = time(&event.ev, source.clock.get())
-            .or_else(|overflow| event.here().and(Err(overflow)))?;
-        Ok(event.ev.move_timer(id, Timestamp::from_micros(time))?)
-    })
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_time(source: SourcePtr, time: u64) -> c_int {
-    set_time(source, |_, _| Ok(time))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_time_relative(source: SourcePtr, delay: u64) -> c_int {
-    set_time(source, |ev, clock| {
-        if delay == NEVER {
-            Ok(NEVER)
+        let timer = timer(&source)?;
+        let time = if delay == NEVER {
+            NEVER
         } else {
-            relative(ev, clock, delay)
-        }
+            relative(&timer.event_loop(), timer.clock()?, delay)?
+        };
+        Ok(timer.set_time(Timestamp::from_micros(time))?)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_time_accuracy(source: SourcePtr, ret: Out<'_, u64>) -> c_int {
-    fill(ret, || Ok(timer(source)?.accuracy()?.as_micros()))
+extern "C-unwind" fn sd_event_source_get_time_accuracy(
+    source: SourcePtr,
+    ret: Out<'_, u64>,
+) -> c_int {
+    fill(ret, || Ok(timer(&source)?.accuracy()?.as_micros()))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_set_time_accuracy(source: SourcePtr, accuracy: u64) -> c_int {
+extern "C-unwind" fn sd_event_source_set_time_accuracy(source: SourcePtr, accuracy: u64) -> c_int {
     answer(|| {
         let accuracy = accuracy_from_c(accuracy)?;
-        Ok(timer(source)?.set_accuracy(accuracy)?)
+        Ok(timer(&source)?.set_accuracy(accuracy)?)
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn sd_event_source_get_time_clock(source: SourcePtr, ret: Out<'_, clockid_t>) -> c_int {
-    fill(ret, || Ok(clock_to_c(timer(source)?.clock()?)))
+extern "C-unwind" fn sd_event_source_get_time_clock(
+    source: SourcePtr,
+    ret: Out<'_, clockid_t>,
+) -> c_int {
+    fill(ret, || Ok(clock_to_c(timer(&source)?.clock()?)))
 }

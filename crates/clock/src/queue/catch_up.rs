@@ -1,7 +1,8 @@
 //! The sorting that the queue put off, done in slices of bounded work.
 
 use super::far::BLOCK;
-use super::{Due, NEAR, NOT_QUEUED, TimerQueue, TimerStore, Unfinished};
+use super::timer::{Due, NEAR, NOT_QUEUED, TimerStore};
+use super::{TimerQueue, Unfinished};
 use crate::Window;
 
 /// A bucket this small goes to the heaps instead of being split.
@@ -31,7 +32,7 @@ impl TimerQueue {
         &mut self,
         now: u64,
         mut budget: usize,
-        store: &mut impl TimerStore,
+        store: &impl TimerStore,
         due: &mut Vec<Due>,
     ) -> Result<(), Unfinished> {
         let start = due.len();
@@ -83,12 +84,12 @@ impl TimerQueue {
     pub fn window(
         &mut self,
         mut budget: usize,
-        store: &mut impl TimerStore,
+        store: &impl TimerStore,
     ) -> Result<Window, Unfinished> {
         loop {
             let postponed = self.near.tops().find(|&entry| {
                 let entered = self.near.get(entry);
-                store.timer(entered.id).time != entered.time
+                store.timer(entered.id).time() != entered.time
             });
             let window = self.near.window();
             let floor = self.far.floor();
@@ -119,7 +120,7 @@ impl TimerQueue {
     fn open_first_bucket(
         &mut self,
         budget: &mut usize,
-        store: &mut impl TimerStore,
+        store: &impl TimerStore,
         due: Option<&mut Vec<Due>>,
     ) {
         let Some((number, bucket)) = self.far.first() else {
@@ -140,14 +141,14 @@ impl TimerQueue {
             // Loading first lets the cache misses overlap.
             let mut times = [0; BLOCK];
             for (time, &id) in times.iter_mut().zip(ids) {
-                *time = store.timer(id).time;
+                *time = store.timer(id).time();
             }
             let mut cost = ids.len();
             for (time, &id) in times.into_iter().zip(ids) {
                 if !bucket.spans(time) {
                     self.file(id, time, self.grade(time), store);
                 } else if let Some(due) = due.as_mut().filter(|_| time <= self.now) {
-                    store.timer(id).home = NOT_QUEUED;
+                    store.timer(id).place.set(NOT_QUEUED);
                     due.push(Due {
                         time,
                         rank: store.rank(id),
@@ -170,38 +171,35 @@ impl TimerQueue {
     }
 
     #[inline(always)]
-    fn file(&mut self, id: u32, time: u64, grade: u32, store: &mut impl TimerStore) {
-        let (home, place) = self.far.insert(id, time, grade);
-        store.timer(id).home = home;
-        *store.place(id) = place;
+    fn file(&mut self, id: u32, time: u64, grade: u32, store: &impl TimerStore) {
+        store.timer(id).place.set(self.far.insert(id, time, grade));
     }
 
-    fn enter_heaps(&mut self, id: u32, store: &mut impl TimerStore) {
+    fn enter_heaps(&mut self, id: u32, store: &impl TimerStore) {
         let rank = store.rank(id);
         let timer = store.timer(id);
         let accuracy = self.accuracy(id, timer).as_micros();
-        timer.home = NEAR;
-        let place = self.near.insert(
+        let entry = self.near.insert(
             Due {
-                time: timer.time,
+                time: timer.time(),
                 rank,
                 id,
             },
             accuracy,
         );
-        *store.place(id) = place;
+        timer.place.set(NEAR + entry);
     }
 
     /// Returns the timer, unless it was postponed and so goes back to a bucket.
-    fn leave_heaps(&mut self, entry: u32, store: &mut impl TimerStore) -> Option<Due> {
+    fn leave_heaps(&mut self, entry: u32, store: &impl TimerStore) -> Option<Due> {
         let entered = self.near.get(entry);
         self.near.remove(entry);
         let timer = store.timer(entered.id);
-        if timer.time == entered.time {
-            timer.home = NOT_QUEUED;
+        if timer.time() == entered.time {
+            timer.place.set(NOT_QUEUED);
             return Some(entered);
         }
-        let time = timer.time;
+        let time = timer.time();
         self.file(entered.id, time, self.grade(time), store);
         None
     }

@@ -51,6 +51,14 @@ impl Bucket {
     }
 }
 
+#[derive(Debug, Default)]
+struct Block {
+    /// Its bucket's, so that moving a timer looks at nothing else.
+    floor: u64,
+    bucket: u32,
+    previous: u32,
+}
+
 /// The bucket that the last distant timer went to, and how far beyond its floor it takes others.
 #[derive(Debug, Default)]
 struct Recent {
@@ -62,8 +70,7 @@ struct Recent {
 #[derive(Debug)]
 pub(super) struct Far {
     recent: Recent,
-    /// Each block's predecessor in its bucket.
-    previous: Pool<u32>,
+    blocks: Pool<Block>,
     ids: Vec<u32>,
     buckets: Pool<Bucket>,
     by_floor: Heap<u64, u32>,
@@ -75,7 +82,7 @@ impl Far {
     pub(super) fn new() -> Self {
         Self {
             recent: Recent::default(),
-            previous: Pool::default(),
+            blocks: Pool::default(),
             ids: Vec::new(),
             buckets: Pool::default(),
             by_floor: Heap::new(),
@@ -89,10 +96,12 @@ impl Far {
         self.by_floor.peek().map_or(NEVER, |(&floor, _)| floor)
     }
 
-    /// The floor of bucket `number`, or `None` if there is no such bucket.
+    /// The floor of the bucket that holds `place`, or `None` if that is in no bucket.
     #[inline(always)]
-    pub(super) fn floor_of(&self, number: u32) -> Option<u64> {
-        self.buckets.get(number).map(|bucket| bucket.floor)
+    pub(super) fn floor_at(&self, place: u32) -> Option<u64> {
+        self.blocks
+            .get(place / BLOCK as u32)
+            .map(|block| block.floor)
     }
 
     /// The bucket with the lowest floor, and its number.
@@ -102,9 +111,9 @@ impl Far {
             .map(|(_, &number)| (number, self.buckets[number]))
     }
 
-    /// Files a timer and returns its bucket and place.
+    /// Files a timer and returns its place.
     #[inline(always)]
-    pub(super) fn insert(&mut self, id: u32, time: u64, grade: u32) -> (u32, u32) {
+    pub(super) fn insert(&mut self, id: u32, time: u64, grade: u32) -> u32 {
         let shift = grade * GRADE_BITS;
         let floor = time >> shift << shift;
         let entry = grade as usize * LANES + (time >> shift) as usize % LANES;
@@ -120,28 +129,32 @@ impl Far {
                 self.directory[entry] = number;
             }
         }
-        (number, self.append(number, id))
+        self.append(number, id)
     }
 
     /// Files a new timer. Most distant ones are gone before their bucket is opened, so any bucket
     /// at least half as far away will do. Staying with one keeps adding and dropping in the cache.
     #[inline(always)]
-    pub(super) fn insert_new(&mut self, id: u32, time: u64, now: u64) -> (u32, u32) {
+    pub(super) fn insert_new(&mut self, id: u32, time: u64, now: u64) -> u32 {
         let Recent {
             number,
             floor,
             reach,
         } = self.recent;
         if time.checked_sub(floor).is_some_and(|beyond| beyond < reach) {
-            return (number, self.append(number, id));
+            return self.append(number, id);
         }
         self.insert_and_remember(id, time, now)
     }
 
     #[inline(never)]
-    fn insert_and_remember(&mut self, id: u32, time: u64, now: u64) -> (u32, u32) {
-        let (number, place) = self.insert(id, time, grade_for(time.abs_diff(now)));
-        let floor = self.buckets[number].floor;
+    fn insert_and_remember(&mut self, id: u32, time: u64, now: u64) -> u32 {
+        let place = self.insert(id, time, grade_for(time.abs_diff(now)));
+        let Block {
+            floor,
+            bucket: number,
+            ..
+        } = self.blocks[place / BLOCK as u32];
         if let reach @ DISTANT.. = floor.saturating_sub(now) {
             self.recent = Recent {
                 number,
@@ -149,7 +162,7 @@ impl Far {
                 reach,
             };
         }
-        (number, place)
+        place
     }
 
     #[inline(always)]
@@ -167,19 +180,20 @@ impl Far {
         place
     }
 
-    /// Vacates `place`. Returns the timer that holds it now, which is the
-    /// removed one itself if that was its bucket's last.
+    /// Vacates `place`. Returns the timer that has moved there, unless it was its bucket's last.
     #[inline(always)]
-    pub(super) fn remove(&mut self, number: u32, place: u32) -> u32 {
+    pub(super) fn remove(&mut self, place: u32) -> Option<u32> {
+        let number = self.blocks[place / BLOCK as u32].bucket;
         let bucket = &mut self.buckets[number];
         bucket.len -= 1;
         let offset = bucket.len as usize % BLOCK;
-        let last = self.ids[bucket.last_block as usize * BLOCK + offset];
+        let end = bucket.last_block as usize * BLOCK + offset;
+        let last = self.ids[end];
         self.ids[place as usize] = last;
         if offset == 0 {
             self.close_block(number);
         }
-        last
+        (end != place as usize).then_some(last)
     }
 
     /// Takes the timers of a bucket's last block out, into `ids`.
@@ -213,7 +227,11 @@ impl Far {
     #[inline(never)]
     fn open_block(&mut self, number: u32) -> u32 {
         let bucket = &mut self.buckets[number];
-        let block = self.previous.insert(bucket.last_block);
+        let block = self.blocks.insert(Block {
+            floor: bucket.floor,
+            bucket: number,
+            previous: bucket.last_block,
+        });
         if block as usize * BLOCK == self.ids.len() {
             self.ids.extend([0; BLOCK]);
         }
@@ -224,8 +242,8 @@ impl Far {
     #[inline(never)]
     fn close_block(&mut self, number: u32) {
         let bucket = &mut self.buckets[number];
-        self.previous.release(bucket.last_block);
-        bucket.last_block = self.previous[bucket.last_block];
+        self.blocks.release(bucket.last_block);
+        bucket.last_block = self.blocks[bucket.last_block].previous;
         if bucket.len == 0 {
             let position = bucket.heap_position as usize;
             self.by_floor.remove(position, track(&mut self.buckets));

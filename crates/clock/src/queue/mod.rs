@@ -10,99 +10,21 @@ mod catch_up;
 mod far;
 mod near;
 mod pool;
+mod timer;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
+use sdevent_prioq::smaller_capacity;
+
 use self::far::{BLOCK, Far, grade_for};
 use self::near::Near;
+pub use self::timer::{Due, Timer, TimerStore};
+use self::timer::{NEAR, NOT_QUEUED};
 use crate::{Accuracy, NEVER};
-
-/// Homes that are no bucket's number.
-const NEAR: u32 = u32::MAX - 1;
-const NOT_QUEUED: u32 = u32::MAX;
 
 /// Marks an accuracy of over 71 minutes, which the queue keeps aside.
 const WIDE: NonZeroU32 = NonZeroU32::MAX;
-
-/// A queue that never held more timers than this keeps its memory.
-const KEPT_TIMERS: usize = 16_384;
-
-/// The part of a timer that its owner stores for the queue.
-#[derive(Debug)]
-pub struct Timer {
-    time: u64,
-    /// Its bucket's number, [`NEAR`] or [`NOT_QUEUED`].
-    home: u32,
-    accuracy: NonZeroU32,
-}
-
-impl Timer {
-    /// An exact timer that is in no queue.
-    #[inline]
-    pub fn new(time: u64) -> Self {
-        Self {
-            time,
-            home: NOT_QUEUED,
-            accuracy: NonZeroU32::MIN,
-        }
-    }
-
-    /// The deadline.
-    #[inline]
-    pub fn time(&self) -> u64 {
-        self.time
-    }
-
-    /// Whether it is in a queue.
-    #[inline]
-    pub fn is_queued(&self) -> bool {
-        self.home != NOT_QUEUED
-    }
-
-    /// Whether it is in a queue that has not looked at its [rank](TimerStore::rank) yet.
-    #[inline]
-    pub fn is_unsorted(&self) -> bool {
-        self.home < NEAR
-    }
-
-    /// Whether it is known, without asking its queue, to have this accuracy.
-    #[inline]
-    pub fn has_accuracy(&self, accuracy: Accuracy) -> bool {
-        u64::from(self.accuracy.get()) == accuracy.as_micros() && self.accuracy != WIDE
-    }
-}
-
-/// Where the owner of a [`TimerQueue`] keeps the timers, by id.
-pub trait TimerStore {
-    /// The timer `id`.
-    fn timer(&mut self, id: u32) -> &mut Timer;
-
-    /// A word that the queue keeps the timer's place in. The owner may use it
-    /// for something else while the timer is not queued.
-    fn place(&mut self, id: u32) -> &mut u32;
-
-    /// Orders timers of equal deadline, lowest first. No two share a rank.
-    fn rank(&self, id: u32) -> u64;
-}
-
-/// A timer whose time has come.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub struct Due {
-    /// Its deadline.
-    pub time: u64,
-    /// Its [rank](TimerStore::rank).
-    pub rank: u64,
-    /// Its id.
-    pub id: u32,
-}
-
-impl Due {
-    #[inline]
-    fn order(&self) -> (u64, u64) {
-        (self.time, self.rank)
-    }
-}
 
 /// The budget ran out; calling again continues the work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -143,38 +65,34 @@ impl TimerQueue {
     }
 
     /// Queues a timer that is not queued. One that is never due stays out.
-    /// Returns its [place](TimerStore::place), for the owner to store.
     #[inline(always)]
-    #[must_use]
-    pub fn insert(&mut self, id: u32, timer: &mut Timer) -> u32 {
+    pub fn insert(&mut self, id: u32, timer: &Timer) {
         debug_assert!(!timer.is_queued());
-        if timer.time == NEVER {
-            return 0;
+        if timer.time() == NEVER {
+            return;
         }
         self.least_accuracy = if self.len == 0 {
-            timer.accuracy
+            timer.accuracy.get()
         } else {
-            self.least_accuracy.min(timer.accuracy)
+            self.least_accuracy.min(timer.accuracy.get())
         };
         self.len += 1;
         self.peak = self.peak.max(self.len);
-        let (home, place) = self.far.insert_new(id, timer.time, self.now);
-        timer.home = home;
-        place
+        let place = self.far.insert_new(id, timer.time(), self.now);
+        timer.place.set(place);
     }
 
     /// Takes a timer out, if it is queued.
     #[inline(always)]
-    pub fn remove(&mut self, id: u32, store: &mut impl TimerStore) {
-        let home = std::mem::replace(&mut store.timer(id).home, NOT_QUEUED);
-        let place = *store.place(id);
-        if home < NEAR {
-            // A store that waits for nothing, though that timer is unlikely to be in the cache.
-            *store.place(self.far.remove(home, place)) = place;
-        } else if home == NEAR {
-            self.near.remove(place);
-        } else {
-            return;
+    pub fn remove(&mut self, timer: &Timer, store: &impl TimerStore) {
+        match timer.place.replace(NOT_QUEUED) {
+            NOT_QUEUED => return,
+            place @ NEAR.. => self.near.remove(place - NEAR),
+            place => {
+                if let Some(moved) = self.far.remove(place) {
+                    store.timer(moved).place.set(place);
+                }
+            }
         }
         self.len -= 1;
         self.trim(store);
@@ -183,43 +101,36 @@ impl TimerQueue {
     /// Moves a queued timer by a plain store, if that is enough. It always is
     /// for a later time.
     #[inline(always)]
-    pub fn try_move(&self, timer: &mut Timer, time: u64) -> bool {
-        let bound = match self.far.floor_of(timer.home) {
+    pub fn try_move(&self, timer: &Timer, time: u64) -> bool {
+        let bound = match self.far.floor_at(timer.place.get()) {
             Some(floor) => floor,
-            None if timer.is_queued() => timer.time,
+            None if timer.is_queued() => timer.time(),
             None => return false,
         };
         let stays = bound <= time && time != NEVER;
         if stays {
-            timer.time = time;
+            timer.time.set(time);
         }
         stays
     }
 
-    /// Sets the deadline of a timer that is not queued.
-    #[inline]
-    pub fn set_time(&self, timer: &mut Timer, time: u64) {
-        debug_assert!(!timer.is_queued());
-        timer.time = time;
-    }
-
     /// Sets the accuracy of a timer that is not queued.
     #[inline(always)]
-    pub fn set_accuracy(&mut self, id: u32, timer: &mut Timer, accuracy: Accuracy) {
+    pub fn set_accuracy(&mut self, id: u32, timer: &Timer, accuracy: Accuracy) {
         debug_assert!(!timer.is_queued());
         self.forget(id, timer);
-        timer.accuracy = u32::try_from(accuracy.as_micros())
-            .ok()
-            .and_then(NonZeroU32::new)
-            .unwrap_or(WIDE);
-        if timer.accuracy == WIDE {
+        let narrow = u32::try_from(accuracy.as_micros()).ok();
+        timer
+            .accuracy
+            .set(narrow.and_then(NonZeroU32::new).unwrap_or(WIDE));
+        if timer.accuracy.get() == WIDE {
             self.keep_wide(id, Some(accuracy));
         }
     }
 
     /// A timer's accuracy.
     pub fn accuracy(&self, id: u32, timer: &Timer) -> Accuracy {
-        match timer.accuracy {
+        match timer.accuracy.get() {
             WIDE => self.wide_accuracies[&id],
             narrow => Accuracy::from_micros(narrow.get().into()),
         }
@@ -228,7 +139,7 @@ impl TimerQueue {
     /// Frees what is kept for a timer that is not queued and about to be dropped.
     #[inline(always)]
     pub fn forget(&mut self, id: u32, timer: &Timer) {
-        if timer.accuracy == WIDE {
+        if timer.accuracy.get() == WIDE {
             self.keep_wide(id, None);
         }
     }
@@ -248,20 +159,21 @@ impl TimerQueue {
 
     /// Gives memory back once few timers are left of a large peak.
     #[inline(always)]
-    fn trim(&mut self, store: &mut impl TimerStore) {
-        if self.len < self.peak / 32 && self.peak > KEPT_TIMERS {
+    fn trim(&mut self, store: &impl TimerStore) {
+        // Rebuilding visits every timer, so it waits until the queue has shrunk fourfold more.
+        if smaller_capacity::<u32>(self.len * 4, self.peak).is_some() {
             self.rebuild(store);
         }
     }
 
     #[cold]
-    fn rebuild(&mut self, store: &mut impl TimerStore) {
+    fn rebuild(&mut self, store: &impl TimerStore) {
         let mut old = std::mem::replace(self, Self::new(self.now));
         self.wide_accuracies = old.wide_accuracies;
         let mut requeue = |id| {
             let timer = store.timer(id);
-            timer.home = NOT_QUEUED;
-            *store.place(id) = self.insert(id, timer);
+            timer.place.set(NOT_QUEUED);
+            self.insert(id, timer);
         };
         old.near.ids().for_each(&mut requeue);
         while let Some((bucket, _)) = old.far.first() {

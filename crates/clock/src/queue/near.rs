@@ -5,8 +5,8 @@
 
 use sdevent_prioq::Heap;
 
-use super::Due;
 use super::pool::Pool;
+use super::timer::Due;
 use crate::{NEVER, Window};
 
 #[derive(Debug, Default)]

@@ -1,162 +1,236 @@
-//! Calling a source's code, and dealing with its errors and panics.
+//! Calling user code on a source's behalf, and dealing with its failures and panics.
 
-use std::any::Any;
-use std::cell::RefCell;
-use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::{Core, Inner};
-use crate::error::BoxedError;
-use crate::kind::Kind;
-use crate::{Context, Enabled, Failure, OnError, Outcome, SourceId};
+use sdevent_clock::ClockId;
 
-/// The untyped arguments of any callback.
-pub(crate) struct Call<'a> {
-    pub(crate) state: &'a mut dyn Any,
-    pub(crate) core: &'a Rc<Core>,
-    pub(crate) id: SourceId,
-    /// A timer's deadline, or a watch's descriptor and events.
-    pub(crate) word: u64,
-}
+use super::deadlines::HOLD_CLOCK;
+use super::extras::Hook;
+use super::lifecycle::InUse;
+use super::state::{Core, Node, Parts, Unreported};
+use crate::node::{ErasedState, Flags, Role};
+use crate::sys;
+use crate::types::{BoxedError, Error, Failure, OnError, Outcome, Result, SlowHandler};
 
-impl Call<'_> {
-    /// Ends a dispatch that found no event after all. A one-shot source has not had its shot.
+/// The rest after a source's second failure in a row, and the longest, in microseconds.
+const FIRST_REST: u64 = 1_000;
+const LONGEST_REST: u64 = 1_000_000;
+
+/// Turns a source off if its callback unwinds, be it by a panic, a C++ exception or a cancellation.
+pub(super) struct Unwinding<'a>(pub(super) &'a Core, pub(super) &'a Node);
+
+impl Drop for Unwinding<'_> {
     #[cold]
-    pub(crate) fn false_alarm(self) -> Outcome {
-        let mut inner = self.core.edit()?;
-        if inner.table[self.id.index].enabled == Enabled::Off {
-            inner.set_enabled(self.id.index, Enabled::Oneshot)?;
-        }
-        Ok(())
+    fn drop(&mut self) {
+        let _in_use = InUse(self.0, self.1);
+        self.0.turn_off(self.1);
     }
-}
-
-/// A prepare or expiry callback. It is shared so that it can replace itself while it runs.
-pub(crate) type Hook = Rc<RefCell<dyn FnMut(Call<'_>) -> Outcome>>;
-
-pub(crate) fn hook<S: 'static, K: Kind>(
-    mut callback: impl FnMut(&mut S, &Context<S, K>) -> Outcome + 'static,
-) -> Hook {
-    Rc::new(RefCell::new(move |call: Call<'_>| {
-        Context::enter(call, &mut callback)
-    }))
-}
-
-/// How a callback ended: by returning, or by a panic that must go on unwinding.
-pub(super) type Ending = std::thread::Result<Outcome>;
-
-#[inline(always)]
-pub(super) fn guarded(callback: impl FnOnce() -> Outcome) -> Ending {
-    catch_unwind(AssertUnwindSafe(callback))
 }
 
 impl Core {
-    pub(super) fn run_hook(self: &Rc<Self>, state: &mut dyn Any, id: SourceId, hook: Hook) {
-        self.inner().running = Some(id);
-        let ending = guarded(|| {
-            hook.borrow_mut()(Call {
-                state,
-                core: self,
-                id,
-                word: 0,
-            })
-        });
-        self.inner().running = None;
-        self.conclude(id, ending);
+    /// Runs a callback other than the handler. Its error counts as the source's.
+    pub(super) fn call_back(
+        &self,
+        node: &Node,
+        callback: impl FnOnce(&dyn crate::node::Hooks<Parts>) -> Outcome,
+    ) {
+        let (_in_use, unwinding) = (InUse(self, node), Unwinding(self, node));
+        let outcome = node.lend(callback);
+        std::mem::forget(unwinding);
+        if let Some(Err(error)) = outcome {
+            // It may well be called again in the very next iteration.
+            self.handle_failure(node, error, |_| true);
+        }
+    }
+
+    pub(super) fn run_hook(&self, node: &Node, hook: &Hook<Parts>, state: &mut ErasedState<'_>) {
+        self.call_back(node, |_| hook.borrow_mut()(node, state));
     }
 
     #[inline(always)]
-    pub(super) fn conclude(&self, id: SourceId, ending: Ending) {
-        match ending {
-            Ok(Ok(())) => {}
-            Ok(Err(error)) => self.callback_failed(id, error),
-            Err(panic) => self.callback_panicked(id, panic),
+    pub(super) fn should_time_handlers(&self) -> bool {
+        #[cfg(feature = "tracing")]
+        if tracing::level_filters::LevelFilter::current() >= tracing::Level::TRACE {
+            return true;
         }
+        self.times_handlers.get()
     }
 
     #[cold]
-    fn callback_panicked(&self, id: SourceId, panic: Box<dyn Any + Send>) -> ! {
-        if let Ok(mut inner) = self.edit()
-            && inner.table.get(id).is_some()
-        {
-            inner.turn_off(id.index);
-        }
-        resume_unwind(panic)
+    pub(super) fn dispatch_timed(&self, node: &Node, state: &mut ErasedState<'_>) -> Outcome {
+        // Keeps the source's name, should it remove itself.
+        let timed = node.lend(|_| {
+            let start = self.time.read(ClockId::Monotonic);
+            let outcome = node.dispatch(state);
+            let time =
+                Duration::from_micros(self.time.read(ClockId::Monotonic).saturating_sub(start));
+            self.count_run(
+                node,
+                SlowHandler {
+                    source: self.name(node),
+                    time,
+                },
+            );
+            outcome
+        });
+        timed.unwrap_or(Ok(()))
     }
 
-    #[cold]
-    fn callback_failed(&self, id: SourceId, error: BoxedError) {
-        let Ok(mut inner) = self.edit() else { return };
-        if inner.table.get(id).is_some() {
-            let action = inner.table[id.index].on_error();
-            inner.fail(id.index, error, action);
-        } else if let Some((source, action)) = inner.departed.take() {
-            inner.record(Failure {
-                source,
-                error,
-                action,
-            });
+    fn count_run(&self, node: &Node, run: SlowHandler) {
+        #[cfg(feature = "tracing")]
+        tracing::trace!(source = %run.source, time = ?run.time, "handler ran");
+        if !self.times_handlers.get() {
+            return;
         }
-        drop(inner);
-        self.report_failures();
-    }
-
-    /// Tells the error hook of the failures so far.
-    pub(crate) fn report_failures(&self) {
-        let failures = std::mem::take(&mut self.inner().failures);
-        for failure in failures {
-            // Only now, since its destructors need the loop unborrowed.
-            if failure.action == OnError::Remove {
-                self.remove(failure.source.id);
-            }
+        self.extras(node).times.update(|mut times| {
+            times.add(run.time);
+            times
+        });
+        let mut statistics = self.statistics.borrow_mut();
+        if statistics.slowest.is_none() || run.time > statistics.handlers.longest {
+            statistics.slowest = Some(run.clone());
+        }
+        statistics.handlers.add(run.time);
+        drop(statistics);
+        let slow = self.slow_hook.borrow().clone();
+        if let Some((_, hook)) = slow.filter(|(threshold, _)| run.time >= *threshold) {
             #[cfg(feature = "tracing")]
-            tracing::error!(source = %failure.source, error = %failure.error, action = ?failure.action, "source failed");
-            let hook = self.inner().error_hook.clone();
-            match hook {
-                Some(hook) => hook(&failure),
-                // One write, and no panic if stderr is closed.
-                None => _ = std::io::stderr().write_all(format!("sdevent: {failure}\n").as_bytes()),
+            tracing::warn!(source = %run.source, time = ?run.time, "slow handler");
+            hook(&run);
+        }
+    }
+
+    /// Applies the policy of a source whose callback has failed.
+    #[cold]
+    pub(super) fn handle_failure(
+        &self,
+        node: &Node,
+        error: BoxedError,
+        stays_ready: impl FnOnce(&Node) -> bool,
+    ) {
+        if !self.is_open() {
+            return;
+        }
+        let action = match (node.on_error(), node.class().role) {
+            (OnError::Auto, _) if node.class().is_connection => OnError::Remove,
+            (OnError::Auto, Role::Io) if sys::file::is_connection(node.watch().fd) => {
+                OnError::Remove
+            }
+            (OnError::Auto | OnError::Continue, Role::Exit) if node.is_live() => OnError::Disable,
+            (OnError::Auto, _) => OnError::Continue,
+            (policy, _) => policy,
+        };
+        self.fail(node, error, action);
+        if action == OnError::Continue && node.is_live() {
+            self.rest_if_spinning(node, stays_ready(node));
+        }
+    }
+
+    fn rest_if_spinning(&self, node: &Node, stays_ready: bool) {
+        let extras = self.extras(node);
+        let earlier = if node.take(Flags::FAILING) {
+            extras.failures.get()
+        } else {
+            0
+        };
+        if stays_ready && node.is_live() {
+            node.set(Flags::FAILING);
+            extras.failures.set(earlier.saturating_add(1));
+            if let Some(doublings) = earlier.checked_sub(1) {
+                // Descriptors may have run out. The wait's timeout then ends the rest.
+                _ = self.open_clock(HOLD_CLOCK);
+                let rest = LONGEST_REST.min(FIRST_REST << doublings.min(16));
+                self.hold_back(node, self.time.read(HOLD_CLOCK).saturating_add(rest), true);
             }
         }
     }
-}
 
-impl Inner {
-    /// Turns off a source that the loop cannot serve any longer, as if its handler had failed.
-    pub(crate) fn give_up(&mut self, index: u32, error: crate::Error) {
-        let action = match self.table[index].on_error() {
-            OnError::Continue => OnError::Disable,
-            action => action,
-        };
-        self.fail(index, error.into(), action);
-    }
-
-    /// As [`give_up`](Self::give_up), but the loop goes on whatever the source's policy.
-    pub(crate) fn let_go(&mut self, index: u32, error: crate::Error) {
-        let action = match self.table[index].on_error() {
+    /// Turns off a source that cannot be served any longer, as if its handler had failed.
+    /// Unless `may_exit`, the loop goes on whatever the source's policy.
+    pub(crate) fn give_up(&self, node: &Node, error: BoxedError, may_exit: bool) {
+        let action = match node.on_error() {
             OnError::Remove => OnError::Remove,
+            OnError::Auto if node.class().is_connection => OnError::Remove,
+            OnError::Exit if may_exit => OnError::Exit,
             _ => OnError::Disable,
         };
-        self.fail(index, error.into(), action);
+        self.fail(node, error, action);
     }
 
-    fn fail(&mut self, index: u32, error: BoxedError, action: OnError) {
-        if action != OnError::Continue {
-            self.turn_off(index);
-        }
-        let source = self.name(index);
-        self.record(Failure {
-            source,
+    fn fail(&self, node: &Node, error: BoxedError, action: OnError) {
+        let failure = Arc::new(Failure {
+            source: self.name(node),
             error,
             action,
         });
+        let callback = self
+            .extras_if_any(node)
+            .and_then(|extras| extras.on_failure.borrow().clone());
+        if action == OnError::Exit {
+            self.exit(failure.errno().wrapping_neg());
+            self.fatal
+                .borrow_mut()
+                .get_or_insert_with(|| Arc::clone(&failure));
+        }
+        self.unreported.borrow_mut().push_back(Unreported {
+            failure,
+            node: node.clone(),
+            callback,
+        });
+        self.need_attention();
+        if action != OnError::Continue {
+            // If it is running, this has the failure reported as soon as it returns.
+            node.set(Flags::FAILING);
+            self.turn_off(node);
+        }
     }
 
-    fn record(&mut self, failure: Failure) {
-        if failure.action == OnError::Exit {
-            self.exit_code = Some(failure.exit_code());
+    #[inline]
+    pub(super) fn has_unreported_failures(&self) -> bool {
+        !self.unreported.borrow().is_empty()
+    }
+
+    /// Tells the program of the failures so far. A simulated loop without a hook returns the first.
+    #[cold]
+    pub(super) fn report_failures(&self, state: &mut ErasedState<'_>) -> Result<()> {
+        let next = || self.unreported.borrow_mut().pop_front();
+        while let Some(Unreported {
+            failure,
+            node,
+            callback,
+        }) = next()
+        {
+            if failure.action == OnError::Remove {
+                self.remove(&node);
+            }
+            if let Some(callback) = callback {
+                callback.borrow_mut()(&node, state, &failure);
+            }
+            #[cfg(feature = "tracing")]
+            tracing::error!(source = %failure.source, error = %failure.error, action = ?failure.action, "source failed");
+            let hook = self.error_hook.borrow().as_ref().map(Rc::clone);
+            match hook {
+                Some(hook) => hook(&failure),
+                None if self.time.is_simulated() => return Err(Error::Failed(failure)),
+                None => self.print(&failure),
+            }
         }
-        self.failures.push(failure);
+        Ok(())
+    }
+
+    fn print(&self, failure: &Failure) {
+        let (in_all, lately) = self.dropped_reports.get();
+        let line = match lately {
+            0 => format!("sdevent: {failure}"),
+            _ => format!("sdevent: ({lately} earlier reports dropped) {failure}"),
+        };
+        let printed = sys::file::print_without_blocking(line);
+        self.dropped_reports.set(if printed {
+            (in_all, 0)
+        } else {
+            (in_all + 1, lately + 1)
+        });
     }
 }

@@ -1,239 +1,500 @@
-//! How any source is added, turned on and off, moved and taken out.
+//! How any source is added, turned on and off, held back, moved and removed.
 //!
-//! A source is *live* while it is neither off nor rate-limited. Only then is it
-//! in epoll, a timer queue or the prepare queue, and only then can it be queued.
+//! A source is *live* while it is neither off, paused nor held back. Only then is it in
+//! epoll, a timer queue or the prepare queue, and only then can it be queued to run.
+//! The books are always in order before a kind hears of a change, as its hook may make another.
 
-use super::timers::TimerDriver;
-use super::{Data, Flags, Inner, WatchDriver};
-use crate::sources::{child, inotify, pressure, signal, task};
-use crate::sys::Callback;
-use crate::{Enabled, Result, SourceId, SourceKind, SourceName};
+use std::rc::Rc;
 
-/// The part of a source's life that depends on how it gets its events.
-pub(crate) trait Driver {
-    /// The source becomes live. On failure nothing has changed.
-    fn start(&self, inner: &mut Inner, index: u32) -> Result<()>;
+use sdevent_prioq::smaller_capacity;
 
-    /// The source stops being live.
-    fn stop(&self, inner: &mut Inner, index: u32);
+use super::deadlines::HOLD_CLOCK;
+use super::extras::{Count, Extras, Hook};
+use super::state::{Core, Life, Node, Parts};
+use crate::node::{Behaviour, Flags, Header, Notice, Role};
+use crate::types::{Enabled, Error, OnError, Priority, RateLimit, Result};
 
-    /// The source is about to move to `level`. On failure nothing has changed.
-    fn move_to(&self, _inner: &mut Inner, _index: u32, _level: u32) -> Result<()> {
+/// The flags that together say whether a source runs.
+const MODE: Flags = Flags::ENABLED
+    .union(Flags::ONESHOT)
+    .union(Flags::PAUSED)
+    .union(Flags::HELD_BACK);
+
+/// Drops the body of a source that was removed while user code had it, also if that unwinds.
+pub(super) struct InUse<'a>(pub(super) &'a Core, pub(super) &'a Node);
+
+impl Drop for InUse<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.1.has(Flags::REMOVED) {
+            self.0.release(self.1);
+        }
+    }
+}
+
+pub(super) fn note_position((_, extras): &(Node, Rc<Extras<Parts>>), position: usize) {
+    extras.prepare_position.set(Some(position));
+}
+
+#[inline(always)]
+fn keeps_loop_awake(node: &Node) -> bool {
+    !matches!(node.class().role, Role::Post | Role::Exit) && !node.class().is_helper
+}
+
+impl Core {
+    /// Adds a source that is off.
+    #[inline(always)]
+    pub(crate) fn add<B: Behaviour<Parts>>(
+        self: &Rc<Self>,
+        parts: (B::Data, B::Kind, B::Handler),
+        priority: i64,
+        on_error: OnError,
+    ) -> Node {
+        self.last_serial.update(|serial| serial + 1);
+        let node = Node::new::<B>(self, Header::new(self.last_serial.get(), on_error), parts);
+        self.store_priority(&node, priority);
+        node
+    }
+
+    /// Turns on a new timer that has neither extras nor a deadline yet, which takes no more than this.
+    #[inline(always)]
+    pub(crate) fn enable_bare_timer(&self, node: &Node, enabled: Enabled) {
+        node.set(Flags::of(enabled));
+        self.awake
+            .update(|count| count + usize::from(enabled != Enabled::Off));
+    }
+
+    /// Lends a source's kind to user code, unless it has been dropped or is no `K`.
+    #[inline]
+    pub(crate) fn lend_kind<K: 'static, R>(
+        &self,
+        node: &Node,
+        action: impl FnOnce(&K) -> R,
+    ) -> Option<R> {
+        let _in_use = InUse(self, node);
+        node.lend_as(action)
+    }
+
+    /// Tells an open kind what has happened. A forked child must leave the kernel's side alone.
+    #[inline(never)]
+    pub(super) fn notify(&self, node: &Node, notice: Notice) -> Result<()> {
+        let _in_use = InUse(self, node);
+        let told = (!self.is_forked()).then(|| node.lend(|kind| kind.notify(node, notice)));
+        told.flatten().unwrap_or(Ok(()))
+    }
+
+    #[inline]
+    pub(crate) fn set_enabled(&self, node: &Node, enabled: Enabled) -> Result<()> {
+        let old = node.flags.get();
+        if enabled == Enabled::Off {
+            self.turn_off(node);
+        } else if enabled != old.enabled() {
+            self.set_mode(node, old - Flags::ONESHOT | Flags::of(enabled))?;
+            if old.is_live() && node.class().role == Role::Io {
+                self.renew_io(node);
+            }
+        }
         Ok(())
     }
 
-    /// The source, which is not live, is about to be removed.
-    fn detach(&self, _inner: &mut Inner, _index: u32) {}
-}
-
-/// Evaluates `$action` with the source's driver. Each arm is a direct call,
-/// which lets a timer's whole life be inlined.
-macro_rules! with_driver {
-    ($slot:expr, $driver:ident => $action:expr) => {
-        match (&$slot.data, $slot.kind) {
-            (Data::Timer(_), _) => {
-                let $driver = TimerDriver;
-                $action
-            }
-            (data, kind) => {
-                let $driver = other_driver(data, kind);
-                $action
-            }
-        }
-    };
-}
-
-fn other_driver(data: &Data, kind: SourceKind) -> &'static dyn Driver {
-    match (kind, data) {
-        (SourceKind::Defer, _) => &task::DeferDriver,
-        (SourceKind::Post, _) => &task::PostDriver,
-        (SourceKind::Exit, _) => &task::ExitDriver,
-        (SourceKind::Child, _) => &child::ChildDriver,
-        (SourceKind::Inotify, _) => &inotify::InotifyDriver,
-        (SourceKind::Pressure, _) => &pressure::PressureDriver,
-        (SourceKind::Signal, Data::Watch(watch)) if watch.fd < 0 => &signal::SignalfdDriver,
-        _ => &WatchDriver,
-    }
-}
-
-impl Inner {
-    /// Adds a source that is off.
+    /// Also drops the source's event.
     #[inline]
-    pub(crate) fn insert(
-        &mut self,
-        kind: SourceKind,
-        data: Data,
-        priority: i64,
-        callback: Callback,
-    ) -> SourceId {
-        let level = self.pending.join(priority, matches!(data, Data::Timer(_)));
-        let (id, slot) = self.table.insert();
-        slot.fill(kind, data, level, callback);
-        id
+    pub(crate) fn turn_off(&self, node: &Node) {
+        node.clear(Flags::PENDING);
+        // Only becoming live can fail.
+        _ = self.set_mode(node, node.flags.get() - Flags::ENABLED - Flags::ONESHOT);
     }
 
-    /// Takes a source out of everything but the table.
-    #[inline]
-    pub(super) fn detach(&mut self, id: SourceId) {
-        let index = id.index;
-        if self.running == Some(id) {
-            self.note_departure(index);
+    /// Turns a live one-shot source off for the run that is about to start.
+    #[inline(always)]
+    pub(super) fn spend(&self, node: &Node) {
+        if node.class().role == Role::Timer && !node.has(Flags::HAS_EXTRAS) {
+            // It has left the timer queue and the ready queue, and is in no other.
+            node.clear(Flags::ENABLED);
+            self.awake.update(|count| count - 1);
+        } else {
+            _ = self.set_mode(node, node.flags.get() - Flags::ENABLED);
         }
-        self.turn_off(index);
-        let slot = &self.table[index];
-        let (level, is_timer, limited) = (
-            slot.level,
-            matches!(slot.data, Data::Timer(_)),
-            slot.flags.contains(Flags::LIMITED),
+    }
+
+    /// Undoes [`spend`](Self::spend) after a run that found no event, unless the mode has been set since.
+    #[inline]
+    pub(crate) fn give_shot_back(&self, node: &Node) -> Result<()> {
+        let is_spent = node.flags.get() & (Flags::ENABLED | Flags::ONESHOT) == Flags::ONESHOT;
+        if is_spent && self.is_open() {
+            self.set_enabled(node, Enabled::Oneshot)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn set_paused(&self, node: &Node, paused: bool) -> Result<()> {
+        let mut mode = node.flags.get();
+        mode.set(Flags::PAUSED, paused);
+        self.set_mode(node, mode)
+    }
+
+    /// Takes the [`MODE`] flags from `new`. On failure nothing has changed.
+    #[inline(never)]
+    fn set_mode(&self, node: &Node, new: Flags) -> Result<()> {
+        let old = node.flags.get();
+        self.record_mode(node, new);
+        let is_open = node.class().role == Role::Open;
+        if old.is_live() && !new.is_live() {
+            self.stop_waiting(node);
+            if is_open {
+                _ = self.notify(node, Notice::Stopped);
+            }
+        } else if new.is_live() && !old.is_live() {
+            self.start_waiting(node)
+                .inspect_err(|_| self.record_mode(node, old))?;
+            if is_open && let Err(error) = self.notify(node, Notice::Started) {
+                if node.is_live() {
+                    self.record_mode(node, old);
+                    self.stop_waiting(node);
+                }
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn record_mode(&self, node: &Node, new: Flags) {
+        let old = node.flags.get();
+        node.flags.set(old - MODE | new & MODE);
+        if keeps_loop_awake(node) {
+            self.awake.update(|count| {
+                count + usize::from(new.is_active()) - usize::from(old.is_active())
+            });
+        }
+        if (old | new).contains(Flags::HELD_BACK) {
+            self.refile_held_back(node);
+        }
+    }
+
+    #[cold]
+    fn refile_held_back(&self, node: &Node) {
+        let key = (self.extras(node).held_until.get(), node.serial);
+        let mut held_back = self.held_back.borrow_mut();
+        held_back
+            .iter_mut()
+            .for_each(|sources| _ = sources.remove(&key));
+        if node.has(Flags::HELD_BACK) {
+            held_back[usize::from(node.flags.get().is_active())].insert(key, node.clone());
+            self.need_attention();
+        }
+    }
+
+    /// Follows a change that made the source live. On failure it has done nothing.
+    #[inline(always)]
+    fn start_waiting(&self, node: &Node) -> Result<()> {
+        match node.class().role {
+            Role::Timer => self.queue_deadline(node),
+            Role::Io => self.register_io(node, node.watch().fd)?,
+            Role::Defer => node.set(Flags::PENDING),
+            Role::Post | Role::Exit => self.park(node),
+            Role::Open => {
+                self.register_all(node)?;
+                self.queue_deadline(node);
+            }
+        }
+        if node.has(Flags::PENDING) {
+            self.mark_ready(node);
+        }
+        self.start_preparing(node);
+        Ok(())
+    }
+
+    /// Follows a change that made the source no longer live.
+    #[inline(always)]
+    fn stop_waiting(&self, node: &Node) {
+        self.dequeue(node);
+        self.stop_preparing(node);
+        match node.class().role {
+            Role::Timer => self.unqueue_deadline(node),
+            Role::Io => self.unregister(node, node.watch().fd),
+            Role::Defer => {}
+            Role::Post | Role::Exit => self.unpark(node),
+            Role::Open => {
+                self.unregister_all(node);
+                self.unqueue_deadline(node);
+            }
+        }
+    }
+
+    /// Makes a live post or exit source wait for its phase, unless it does or is pending.
+    pub(super) fn park(&self, node: &Node) {
+        if node.has(Flags::PARKED | Flags::PENDING) {
+            return;
+        }
+        node.set(Flags::PARKED);
+        if node.class().role == Role::Exit {
+            self.exits
+                .borrow_mut()
+                .push(node.clone(), self.priority(node));
+        } else {
+            self.idle_posts.borrow_mut().push(node.clone());
+            self.may_have_idle_posts.set(true);
+        }
+    }
+
+    fn unpark(&self, node: &Node) {
+        match node.class().role {
+            _ if !node.take(Flags::PARKED) => {}
+            Role::Exit => _ = self.exits.borrow_mut().remove(node, self.priority(node)),
+            _ => self.idle_posts.borrow_mut().remove(node),
+        }
+    }
+
+    #[inline]
+    fn start_preparing(&self, node: &Node) {
+        if let Some(extras) = self
+            .extras_if_any(node)
+            .filter(|extras| extras.prepare.borrow().is_some())
+        {
+            let key = (extras.last_prepared.get(), self.priority(node), node.serial);
+            self.preparers
+                .borrow_mut()
+                .push(key, (node.clone(), extras), note_position);
+            self.need_attention();
+        }
+    }
+
+    #[inline]
+    fn stop_preparing(&self, node: &Node) {
+        if let Some(position) = self
+            .extras_if_any(node)
+            .and_then(|extras| extras.prepare_position.take())
+        {
+            self.preparers.borrow_mut().remove(position, note_position);
+        }
+    }
+
+    pub(crate) fn set_prepare(&self, node: &Node, hook: Option<Hook<Parts>>) -> Result<()> {
+        refuse_exit_source(node)?;
+        self.stop_preparing(node);
+        let _old = self.extras(node).prepare.replace(hook);
+        if node.is_live() {
+            self.start_preparing(node);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn set_on_error(&self, node: &Node, on_error: OnError) -> Result<()> {
+        if on_error == OnError::Exit {
+            refuse_exit_source(node)?;
+        }
+        node.set_on_error(on_error);
+        Ok(())
+    }
+
+    pub(crate) fn is_pending(&self, node: &Node) -> Result<bool> {
+        refuse_exit_source(node)
+            .map(|()| node.class().role == Role::Defer || node.has(Flags::PENDING))
+    }
+
+    pub(crate) fn set_priority(&self, node: &Node, priority: i64) -> Result<()> {
+        let role = node.class().role;
+        if priority != self.priority(node) && role == Role::Open {
+            self.notify(node, Notice::MovingTo(Priority(priority)))?;
+        }
+        if node.has(Flags::REMOVED) || priority == self.priority(node) {
+            return Ok(());
+        }
+        let (queued, is_exit) = (
+            node.has(Flags::QUEUED),
+            role == Role::Exit && node.has(Flags::PARKED),
         );
-        with_driver!(slot, driver => driver.detach(self, index));
-        if limited {
-            self.limited.remove(&mut self.table, index);
+        self.dequeue(node);
+        self.stop_preparing(node);
+        if is_exit {
+            self.unpark(node);
         }
-        self.pending.leave(level, is_timer);
+        self.store_priority(node, priority);
+        if is_exit {
+            self.park(node);
+        } else if queued {
+            self.mark_ready(node);
+        }
+        if node.is_live() {
+            self.start_preparing(node);
+            let set_priority = |fd| self.poller.borrow_mut().set_priority(fd, node, priority);
+            match role {
+                Role::Io => set_priority(node.watch().fd),
+                _ => self.each_watch(node, |watch| {
+                    _ = (!watch.in_background).then(|| set_priority(watch.fd))
+                }),
+            }
+        }
+        // A poll that skipped this source has now skipped too much.
+        self.polled_above.update(|above| above.map(|_| i64::MIN));
+        self.need_attention();
+        self.timing(node).map_or(Ok(()), |(clock, accuracy)| {
+            self.change_lane(node, clock, accuracy)
+        })
+    }
+
+    pub(crate) fn set_ratelimit(&self, node: &Node, limit: Option<RateLimit>) -> Result<()> {
+        if !node.class().allows_ratelimit {
+            return Err(Error::WrongKind(node.class().kind));
+        }
+        let limit = limit.filter(|limit| !limit.interval.is_zero() && limit.burst > 0);
+        if limit.is_some() {
+            // A limit often trips because descriptors have run out, so open the clock now.
+            self.open_clock(HOLD_CLOCK)?;
+        }
+        let extras = self.extras(node);
+        self.leave_ratelimit(node)?;
+        node.flags.update(|flags| {
+            if limit.is_some() {
+                flags | Flags::HAS_RATELIMIT
+            } else {
+                flags - Flags::HAS_RATELIMIT
+            }
+        });
+        extras.ratelimit.set(limit);
+        extras.count.take();
+        Ok(())
+    }
+
+    /// Counts a run. Returns `false` if the source's rate limit holds it back instead.
+    #[inline(never)]
+    pub(super) fn admit(&self, node: &Node) -> bool {
+        let extras = self.extras(node);
+        let (count, now) = (extras.count.get(), self.time.read(HOLD_CLOCK));
+        let counted = extras
+            .ratelimit
+            .get()
+            .map_or(Some(count), |limit| count.with_run(limit, now));
+        match counted {
+            Some(count) => extras.count.set(count),
+            None => self.hold_back(node, count.window_end, false),
+        }
+        counted.is_some()
+    }
+
+    /// Keeps a live source from running until `end`. It keeps its event.
+    pub(super) fn hold_back(&self, node: &Node, end: u64, is_resting: bool) {
+        let extras = self.extras(node);
+        extras.held_until.set(end);
+        extras.is_resting.set(is_resting);
+        _ = self.set_mode(node, node.flags.get() | Flags::HELD_BACK);
+    }
+
+    /// Undoes [`hold_back`](Self::hold_back). On failure the source is still held back.
+    pub(super) fn let_run(&self, node: &Node) -> Result<()> {
+        let extras = self.extras(node);
+        self.set_mode(node, node.flags.get() - Flags::HELD_BACK)?;
+        if !extras.is_resting.get() {
+            extras.count.set(Count::default());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_ratelimited(&self, node: &Node) -> bool {
+        node.has(Flags::HELD_BACK) && !self.extras(node).is_resting.get()
+    }
+
+    /// Returns whether the source was limited.
+    pub(crate) fn leave_ratelimit(&self, node: &Node) -> Result<bool> {
+        let is_limited = self.is_ratelimited(node);
+        if is_limited {
+            self.let_run(node)?;
+        }
+        Ok(is_limited)
+    }
+
+    /// Takes a source out of the loop. Its kind and handler are dropped as soon as they are not in use.
+    #[inline]
+    pub(crate) fn remove(&self, node: &Node) {
+        // Most sources that go are timers that are in no list but their lane's.
+        let flags = node.flags.get();
+        if node.class().role != Role::Timer || !(Flags::ENABLED | Flags::ONESHOT).contains(flags) {
+            return self.remove_any(node);
+        }
+        self.awake
+            .update(|count| count - usize::from(flags.is_active()));
+        node.flags.set(Flags::REMOVED);
+        self.leave_lane(node);
+        node.drop_body();
     }
 
     #[inline(never)]
-    fn note_departure(&mut self, index: u32) {
-        self.departed = Some((self.name(index), self.table[index].on_error()));
-    }
-
-    #[inline]
-    pub(crate) fn set_enabled(&mut self, index: u32, enabled: Enabled) -> Result<()> {
-        let slot = &mut self.table[index];
-        if enabled == Enabled::Off {
-            self.turn_off(index);
-        } else if slot.enabled != Enabled::Off {
-            if std::mem::replace(&mut slot.enabled, enabled) != enabled && slot.is_io() {
-                self.renew_watch(index);
-            }
-        } else {
-            let counts = keeps_loop_awake(slot.kind);
-            if slot.flags.contains(Flags::LIMITED) {
-                self.set_enabled_while_limited(index, enabled);
-            } else {
-                slot.enabled = enabled;
-                self.go_live(index)
-                    .inspect_err(|_| self.table[index].enabled = Enabled::Off)?;
-            }
-            self.awake += usize::from(counts);
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub(crate) fn turn_off(&mut self, index: u32) {
-        let slot = &mut self.table[index];
-        slot.flags -= Flags::PENDING;
-        if slot.enabled == Enabled::Off {
+    fn remove_any(&self, node: &Node) {
+        if node.has(Flags::REMOVED) {
             return;
         }
-        self.awake -= usize::from(keeps_loop_awake(slot.kind));
-        if slot.flags.contains(Flags::LIMITED) {
-            self.set_enabled_while_limited(index, Enabled::Off);
-        } else {
-            slot.enabled = Enabled::Off;
-            self.leave_live(index);
+        let (was_live, _in_use) = (node.is_live(), InUse(self, node));
+        node.set(Flags::REMOVED);
+        node.clear(Flags::PENDING);
+        self.record_mode(node, Flags::empty());
+        if was_live {
+            self.stop_waiting(node);
+        }
+        self.leave_lane(node);
+        self.set_working(node, false);
+        if node.class().role == Role::Open && !self.is_forked() {
+            node.lend(|kind| {
+                if was_live {
+                    _ = kind.notify(node, Notice::Stopped);
+                }
+                _ = kind.notify(node, Notice::Removed);
+            });
         }
     }
 
-    /// Follows a change that made the slot live. On failure the caller undoes that change.
-    #[inline]
-    pub(super) fn go_live(&mut self, index: u32) -> Result<()> {
-        with_driver!(self.table[index], driver => driver.start(self, index))?;
-        let flags = self.table[index].flags;
-        if flags.contains(Flags::PENDING) {
-            self.raise(index);
+    /// Drops what a removed source owns, unless user code still has it.
+    #[inline(never)]
+    fn release(&self, node: &Node) {
+        if !node.can_drop_body() {
+            return;
         }
-        if flags.contains(Flags::COLD) {
-            self.preparers.insert(&mut self.table, &self.pending, index);
-        }
-        Ok(())
+        let _extras = node.take(Flags::HAS_EXTRAS).then(|| {
+            let mut all = self.extras.borrow_mut();
+            if let Some(capacity) = smaller_capacity::<(u32, usize)>(all.len(), all.capacity()) {
+                all.shrink_to(capacity);
+            }
+            all.remove(&node.slot())
+        });
+        node.drop_body();
     }
 
-    /// Follows a change that made the slot no longer live.
-    #[inline]
-    pub(super) fn leave_live(&mut self, index: u32) {
-        let flags = self.table[index].flags;
-        if flags.contains(Flags::QUEUED) {
-            self.pending.remove(&mut self.table, index);
+    /// Drops every source, newest first and helpers last, and then the loop's own descriptors.
+    pub(crate) fn tear_down(&self) {
+        // Destructors may add sources.
+        loop {
+            let (helpers, sources): (Vec<_>, Vec<_>) = self
+                .nodes()
+                .into_iter()
+                .partition(|node| node.class().is_helper);
+            let nodes = if sources.is_empty() { helpers } else { sources };
+            if nodes.is_empty() {
+                break;
+            }
+            nodes.into_iter().rev().for_each(|node| self.remove(&node));
         }
-        if flags.contains(Flags::COLD) {
-            self.preparers.remove(&mut self.table, index);
-        }
-        with_driver!(self.table[index], driver => driver.stop(self, index));
-    }
-
-    /// Gives a source an event, and queues it if it is live.
-    #[inline(always)]
-    pub(crate) fn raise(&mut self, index: u32) {
-        let slot = &mut self.table[index];
-        if slot.is_live() && !slot.flags.contains(Flags::QUEUED) {
-            self.pending.push(&mut self.table, index);
-        } else {
-            slot.flags |= Flags::PENDING;
-        }
-    }
-
-    /// Takes a source's event away.
-    #[inline]
-    pub(crate) fn lower(&mut self, index: u32) {
-        let slot = &mut self.table[index];
-        slot.flags -= Flags::PENDING;
-        if slot.flags.contains(Flags::QUEUED) {
-            self.pending.remove(&mut self.table, index);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn priority(&self, index: u32) -> i64 {
-        self.pending.priority(self.table[index].level)
-    }
-
-    pub(crate) fn set_priority(&mut self, index: u32, priority: i64) -> Result<()> {
-        if priority == self.priority(index) {
-            return Ok(());
-        }
-        let is_timer = matches!(self.table[index].data, Data::Timer(_));
-        let level = self.pending.join(priority, is_timer);
-        with_driver!(self.table[index], driver => driver.move_to(self, index, level))
-            .inspect_err(|_| self.pending.leave(level, is_timer))?;
-
-        let slot = &self.table[index];
-        let queued = slot.flags.contains(Flags::QUEUED);
-        let prepares = slot.flags.contains(Flags::COLD) && slot.is_live();
-        if queued {
-            self.pending.remove(&mut self.table, index);
-        }
-        let old = std::mem::replace(&mut self.table[index].level, level);
-        self.pending.leave(old, is_timer);
-        if queued {
-            self.pending.push(&mut self.table, index);
-        }
-        if prepares {
-            self.preparers.remove(&mut self.table, index);
-            self.preparers.insert(&mut self.table, &self.pending, index);
-        }
-        // A poll that skipped this source has now skipped too much.
-        self.polled_below = self.polled_below.map(|_| i64::MIN);
-        Ok(())
-    }
-
-    pub(crate) fn name(&mut self, index: u32) -> SourceName {
-        let description = self
-            .table
-            .cold(index)
-            .map(|cold| cold.description.clone())
-            .filter(|text| !text.is_empty());
-        SourceName {
-            id: self.table.id(index),
-            kind: self.table[index].kind,
-            description,
-        }
+        self.life.set(Life::Dropped);
+        self.need_attention();
+        self.inbox.get().inspect(|inbox| inbox.close());
+        drop((
+            self.poller.take(),
+            self.timers.take(),
+            self.watchdog.take(),
+            self.next_ping.take(),
+        ));
+        drop((
+            self.unreported.take(),
+            self.error_hook.take(),
+            self.slow_hook.take(),
+        ));
     }
 }
 
-#[inline]
-fn keeps_loop_awake(kind: SourceKind) -> bool {
-    !matches!(kind, SourceKind::Post | SourceKind::Exit)
+fn refuse_exit_source(node: &Node) -> Result<()> {
+    if node.class().role == Role::Exit {
+        Err(Error::WrongKind(node.class().kind))
+    } else {
+        Ok(())
+    }
 }

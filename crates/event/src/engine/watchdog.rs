@@ -7,9 +7,8 @@ use rustix::io::Errno;
 use sdevent_clock::{Window, micros_rounded_up};
 use sdevent_notify::{Address, BadVariable, Pinger, watchdog_timeout};
 
-use super::Inner;
 use crate::sys::descriptor::above_stdio;
-use crate::{ClockId, Error, Result};
+use crate::types::{Error, Result};
 
 pub(crate) struct Watchdog {
     timeout: u64,
@@ -58,7 +57,8 @@ impl Watchdog {
     }
 
     /// A manager that is absent or not reading must not hold the loop up, so failure is not reported.
-    fn ping(&mut self, now: u64) {
+    /// Returns when the next ping is due.
+    pub(super) fn ping(&mut self, now: u64) -> u64 {
         (self.last_ping, self.retry) = (now, None);
         let address = match &self.address {
             Some(text) => Address::new(text).ok(),
@@ -68,34 +68,6 @@ impl Watchdog {
         if address.is_some_and(|address| self.pinger.ping(&address) == Err(Errno::AGAIN)) {
             self.retry = Some(now.saturating_add(self.timeout.div_ceil(16)));
         }
-    }
-}
-
-impl Inner {
-    pub(crate) fn set_watchdog(&mut self, mut watchdog: Option<Watchdog>) -> Result<()> {
-        if let Some(watchdog) = &mut watchdog {
-            self.open_clock(ClockId::Monotonic)?;
-            watchdog.ping(self.time.read(ClockId::Monotonic));
-        }
-        self.watchdog = watchdog;
-        Ok(())
-    }
-
-    #[inline(always)]
-    pub(super) fn feed_watchdog(&mut self) {
-        if self.watchdog.is_some() {
-            self.ping_if_due();
-        }
-    }
-
-    #[inline(never)]
-    fn ping_if_due(&mut self) {
-        if let Some(watchdog) = &mut self.watchdog {
-            let now = self.time.now(ClockId::Monotonic);
-            let regular = watchdog.last_ping.saturating_add(watchdog.timeout / 4);
-            if now >= watchdog.retry.unwrap_or(regular) {
-                watchdog.ping(now);
-            }
-        }
+        self.retry.unwrap_or(now.saturating_add(self.timeout / 4))
     }
 }

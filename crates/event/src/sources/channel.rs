@@ -1,16 +1,13 @@
 //! Sending messages to a loop from other threads.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::mpsc::{self, SendError, TryRecvError, TrySendError};
 
-use super::waker::Bell;
-use crate::engine::Call;
-use crate::kind::stands_for;
-use crate::{
-    Builder, Context, Enabled, Error, EventLoop, Events, Origin, Outcome, Result, Source,
-    SourceKind,
-};
+use super::bell::Bell;
+use crate::kind::{Cause, Control, Kind};
+use crate::{Builder, Enabled, Error, EventLoop, Origin, Outcome, Result, SourceKind};
 
 /// The most messages that one run of the handler gets, so that a flood cannot starve other sources.
 const MESSAGES_PER_RUN: usize = 1024;
@@ -37,7 +34,7 @@ const MOST_BYTES: usize = 1 << 30;
 /// ```
 ///
 /// # Errors
-/// [`Error::Os`], as when no descriptor is left.
+/// Those of [`Origin::here`].
 pub fn unbounded_channel<T>() -> Result<(Sender<T>, Receiver<T>)> {
     let (sender, receiver) = mpsc::channel();
     pair(Queue::Unbounded(sender), receiver)
@@ -63,7 +60,7 @@ pub fn bounded_channel<T>(capacity: usize) -> Result<(Sender<T>, Receiver<T>)> {
 }
 
 fn pair<T>(queue: Queue<T>, receiver: mpsc::Receiver<T>) -> Result<(Sender<T>, Receiver<T>)> {
-    let bell = Bell::new()?;
+    let bell = Arc::<Bell>::default();
     let sender = Sender {
         queue,
         bell: Arc::new(RingsOnDrop(Arc::clone(&bell))),
@@ -74,7 +71,7 @@ fn pair<T>(queue: Queue<T>, receiver: mpsc::Receiver<T>) -> Result<(Sender<T>, R
             queue: receiver,
             bell,
             next: None,
-            attached_in: None,
+            origin: Origin::here()?,
         },
     ))
 }
@@ -153,13 +150,14 @@ pub struct Receiver<T> {
     bell: Arc<Bell>,
     /// Taken out to see whether there is one.
     next: Option<T>,
-    attached_in: Option<Origin>,
+    /// Where it was made, or attached.
+    origin: Origin,
 }
 
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
         // Emptying the queue waits for a send in progress, whose thread a forked child lacks.
-        if self.attached_in.is_some_and(|origin| !origin.is_here()) {
+        if !self.origin.is_here() {
             let queue = std::mem::replace(&mut self.queue, mpsc::channel().1);
             std::mem::forget((queue, self.next.take()));
         }
@@ -174,13 +172,11 @@ impl<T> Receiver<T> {
         Ok(())
     }
 
-    /// Silences the bell if there is nothing to report. While there is, it stays rung and senders make no system call.
-    fn rest_if_empty(&mut self) {
-        if self.peek() == Err(TryRecvError::Empty) {
+    /// Whether the handler has anything to hear. While it has, the bell stays rung, and senders leave the loop alone.
+    fn has_news(&mut self) -> bool {
+        self.peek() != Err(TryRecvError::Empty) || {
             self.bell.silence();
-            if self.peek() != Err(TryRecvError::Empty) {
-                self.bell.ring();
-            }
+            self.peek() != Err(TryRecvError::Empty)
         }
     }
 }
@@ -216,55 +212,70 @@ impl<T> Iterator for Messages<'_, T> {
 
 /// A source that receives messages of type `T`. See [`EventLoop::channel`].
 #[derive(Debug)]
-pub struct Channel<T>(Receiver<T>);
-stands_for!(Channel<T>, Channel);
+pub struct Channel<T> {
+    receiver: RefCell<Receiver<T>>,
+    bell: Arc<Bell>,
+}
+
+impl<T: 'static> Kind for Channel<T> {
+    type Event<'a> = Received<'a, T>;
+    const KIND: SourceKind = SourceKind::Channel;
+
+    fn added(&self, source: &Control<Self>) -> Result<()> {
+        self.receiver.borrow_mut().origin = Origin::here()?;
+        self.bell.connect(source)
+    }
+
+    fn started(&self, source: &Control<Self>) -> Result<()> {
+        self.notice(source, Cause::Woken)
+    }
+
+    fn notice(&self, source: &Control<Self>, _: Cause) -> Result<()> {
+        self.bell.mark_if_rung(source);
+        Ok(())
+    }
+
+    fn removed(&self, _: &Control<Self>) {
+        self.bell.disconnect();
+    }
+
+    fn dispatch(
+        &self,
+        source: &Control<Self>,
+        handler: impl FnOnce(Received<'_, T>) -> Outcome,
+    ) -> Outcome {
+        let receiver = &mut *self.receiver.borrow_mut();
+        let outcome = match receiver.peek() {
+            Ok(()) => handler(Received::Messages(Messages {
+                receiver,
+                left: MESSAGES_PER_RUN,
+            })),
+            // The last run took the message before its sender had rung.
+            Err(TryRecvError::Empty) => Ok(()),
+            Err(TryRecvError::Disconnected) => {
+                source.set_enabled(Enabled::Off)?;
+                handler(Received::Closed)
+            }
+        };
+        // In a child that the handler has forked, the queue may be stuck in a send.
+        if !source.ev().is_forked() && receiver.has_news() {
+            self.bell.ring();
+            self.bell.mark_if_rung(source);
+        }
+        outcome
+    }
+}
 
 impl<S: 'static> EventLoop<S> {
     /// A source that runs while `receiver` has messages, and once when its
     /// senders are gone. See [`unbounded_channel`] for an example.
-    pub fn channel<T: 'static>(&self, receiver: Receiver<T>) -> Builder<'_, S, Channel<T>> {
-        Builder::new(self, Enabled::On, Channel(receiver))
-    }
-}
-
-impl<S: 'static, T: 'static> Builder<'_, S, Channel<T>> {
-    /// Adds the source.
     ///
     /// # Errors
-    /// [`Error::Os`].
-    pub fn attach(
-        self,
-        mut handler: impl FnMut(&mut S, &Context<S, Channel<T>>, Received<'_, T>) -> Outcome + 'static,
-    ) -> Result<Source<Channel<T>>> {
-        let Channel(mut receiver) = self.kind;
-        receiver.attached_in = Some(Origin::here()?);
-        self.options.add_watch(
-            SourceKind::Channel,
-            (receiver.bell.fd(), Events::IN),
-            None,
-            move |call: Call<'_>| {
-                let core = call.core;
-                let outcome = match receiver.peek() {
-                    Ok(()) => Context::enter(call, |state, cx| {
-                        let messages = Messages {
-                            receiver: &mut receiver,
-                            left: MESSAGES_PER_RUN,
-                        };
-                        handler(state, cx, Received::Messages(messages))
-                    }),
-                    // The last run took the message before its sender had rung.
-                    Err(TryRecvError::Empty) => call.false_alarm(),
-                    Err(TryRecvError::Disconnected) => Context::enter(call, |state, cx| {
-                        cx.source().set_enabled(Enabled::Off)?;
-                        handler(state, cx, Received::Closed)
-                    }),
-                };
-                // A child that the handler forked would silence the parent's bell.
-                if !core.is_forked() {
-                    receiver.rest_if_empty();
-                }
-                outcome
-            },
-        )
+    /// From `attach`: [`Error::Os`], as when no descriptor is left.
+    pub fn channel<T: 'static>(&self, receiver: Receiver<T>) -> Builder<'_, S, Channel<T>> {
+        self.add(Channel {
+            bell: Arc::clone(&receiver.bell),
+            receiver: RefCell::new(receiver),
+        })
     }
 }

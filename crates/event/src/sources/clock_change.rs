@@ -1,90 +1,86 @@
 //! Noticing that the wall clock was set.
 
-use std::os::fd::{AsFd, AsRawFd};
-use std::sync::Arc;
+use std::rc::Rc;
 
 use rustix::io::Errno;
 use sdevent_clock::Timerfd;
 
-use super::waker::Bell;
-use crate::engine::Call;
-use crate::kind::stands_for;
+use crate::api::ClockWatchers;
+use crate::kind::{Cause, Control, Kind};
 use crate::sys::descriptor::above_stdio;
-use crate::{
-    Builder, ClockId, Context, Enabled, Error, EventLoop, Events, Outcome, Result, Source,
-    SourceKind,
-};
+use crate::{Builder, ClockId, Error, EventLoop, Events, Outcome, Result, SourceKind};
 
 /// A source that runs when the wall clock is set. See [`EventLoop::clock_change`].
 #[derive(Debug)]
-pub struct ClockChange(());
-stands_for!(ClockChange, ClockChange);
+pub struct ClockChange(Sensor);
 
+#[derive(Debug)]
 enum Sensor {
     Kernel(Timerfd),
-    Simulated(Arc<Bell>),
+    Simulated(Rc<ClockWatchers>),
 }
 
-impl Sensor {
-    fn new<S: 'static>(ev: &EventLoop<S>) -> Result<Self> {
-        if ev.is_simulated() {
-            let bell = Bell::new()?;
-            ev.core
-                .inner()
-                .simulation
-                .clock_bells
-                .push(Arc::downgrade(&bell));
-            return Ok(Self::Simulated(bell));
+impl Kind for ClockChange {
+    type Event<'a> = ();
+    const KIND: SourceKind = SourceKind::ClockChange;
+
+    fn added(&self, source: &Control<Self>) -> Result<()> {
+        match &self.0 {
+            Sensor::Kernel(timerfd) => source.watch(timerfd, Events::IN)?,
+            Sensor::Simulated(watchers) => _ = watchers.0.borrow_mut().insert(source.id(), false),
         }
-        let timerfd =
-            Timerfd::open(ClockId::Realtime, above_stdio).map_err(Error::os("timerfd_create"))?;
-        timerfd
-            .watch_clock_changes()
-            .map_err(Error::os("timerfd_settime"))?;
-        Ok(Self::Kernel(timerfd))
+        Ok(())
     }
 
-    fn take_change(&self) -> bool {
-        match self {
-            Self::Kernel(timerfd) => rustix::io::read(timerfd, &mut [0; 8]) == Err(Errno::CANCELED),
-            Self::Simulated(bell) => bell.silence(),
+    fn started(&self, source: &Control<Self>) -> Result<()> {
+        match &self.0 {
+            Sensor::Simulated(watchers) if watchers.0.borrow()[&source.id()] => {
+                self.notice(source, Cause::Check)
+            }
+            _ => Ok(()),
         }
     }
+
+    fn removed(&self, source: &Control<Self>) {
+        if let Sensor::Simulated(watchers) = &self.0 {
+            watchers.0.borrow_mut().remove(&source.id());
+        }
+    }
+
+    fn dispatch(&self, source: &Control<Self>, handler: impl FnOnce(()) -> Outcome) -> Outcome {
+        let has_changed = match &self.0 {
+            Sensor::Kernel(timerfd) => {
+                rustix::io::read(timerfd, &mut [0; 8]) == Err(Errno::CANCELED)
+            }
+            Sensor::Simulated(watchers) => {
+                watchers.0.borrow_mut().insert(source.id(), false) == Some(true)
+            }
+        };
+        if has_changed { handler(()) } else { Ok(()) }
+    }
+}
+
+fn open_timerfd() -> Result<Timerfd> {
+    let timerfd =
+        Timerfd::open(ClockId::Realtime, above_stdio).map_err(Error::os("timerfd_create"))?;
+    timerfd
+        .watch_clock_changes()
+        .map_err(Error::os("timerfd_settime"))?;
+    Ok(timerfd)
 }
 
 impl<S: 'static> EventLoop<S> {
     /// A source that runs after the wall clock has jumped against the monotonic
     /// one: it was set, or the machine resumed. Changes in quick succession merge.
-    pub fn clock_change(&self) -> Builder<'_, S, ClockChange> {
-        Builder::new(self, Enabled::On, ClockChange(()))
-    }
-}
-
-impl<S: 'static> Builder<'_, S, ClockChange> {
-    /// Adds the source. The handler's event is `()`.
     ///
     /// # Errors
-    /// [`Error::Os`], as when no descriptor is left.
-    pub fn attach(
-        self,
-        mut handler: impl FnMut(&mut S, &Context<S, ClockChange>, ()) -> Outcome + 'static,
-    ) -> Result<Source<ClockChange>> {
-        let sensor = Sensor::new(self.options.ev)?;
-        let fd = match &sensor {
-            Sensor::Kernel(timerfd) => timerfd.as_fd().as_raw_fd(),
-            Sensor::Simulated(bell) => bell.fd(),
+    /// From `attach`: [`Error::Os`], as when no descriptor is left.
+    pub fn clock_change(&self) -> Builder<'_, S, ClockChange> {
+        let sensor = if self.is_simulated() {
+            Ok(Sensor::Simulated(self.shared(ClockWatchers::default)))
+        } else {
+            open_timerfd().map(Sensor::Kernel)
         };
-        self.options.add_watch(
-            SourceKind::ClockChange,
-            (fd, Events::IN),
-            None,
-            move |call: Call<'_>| {
-                if sensor.take_change() {
-                    Context::enter(call, |state, cx| handler(state, cx, ()))
-                } else {
-                    call.false_alarm()
-                }
-            },
-        )
+        self.try_add(sensor.map(ClockChange))
     }
 }

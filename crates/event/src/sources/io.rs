@@ -1,59 +1,33 @@
 //! Sources that wait for a descriptor.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::fmt;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 
-use crate::engine::Call;
-use crate::kind::{Kind, stands_for};
+use crate::interface::WaitsFor;
+use crate::kind::{Control, Kind};
+use crate::node::{Flags, Role};
+use crate::sys::file::make_non_blocking;
 use crate::{
-    Builder, Context, Enabled, Error, EventLoop, Handle, Outcome, Result, Source, SourceKind,
+    Builder, Context, Error, EventLoop, Events, Handle, Outcome, Result, Source, SourceKind,
 };
 
-bitflags::bitflags! {
-    /// What to wait for on a descriptor, and what happened. `ERR` and `HUP` are always reported.
-    #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Hash)]
-    pub struct Events: u32 {
-        /// Reading will not block.
-        #[doc(alias = "EPOLLIN")]
-        const IN = libc::EPOLLIN as u32;
-        /// Writing will not block.
-        #[doc(alias = "EPOLLOUT")]
-        const OUT = libc::EPOLLOUT as u32;
-        /// The peer has shut down its writing half.
-        const RDHUP = libc::EPOLLRDHUP as u32;
-        /// There is urgent data, or another exceptional condition.
-        const PRI = libc::EPOLLPRI as u32;
-        /// An error is waiting.
-        const ERR = libc::EPOLLERR as u32;
-        /// The other end has hung up.
-        const HUP = libc::EPOLLHUP as u32;
-        /// Report only changes, not a descriptor that stays ready.
-        #[doc(alias = "EPOLLET")]
-        const EDGE = libc::EPOLLET as u32;
-    }
-}
-
 /// A source that owns a `T` and waits for its descriptor. See [`EventLoop::io`].
-#[derive(Debug)]
 pub struct Io<T> {
-    object: T,
-    events: Events,
+    /// `None` once it has been taken back.
+    object: RefCell<Option<T>>,
+    /// Where the object goes when the source is dropped.
+    heir: Cell<Option<Rc<Cell<Option<T>>>>>,
 }
-stands_for!(Io<T>, Io);
 
 /// A source that waits for a descriptor which it does not own. See [`EventLoop::raw_io`].
 #[derive(Debug)]
-pub struct RawIo {
-    fd: RawFd,
-    events: Events,
-}
-stands_for!(RawIo, RawIo);
+pub struct RawIo(());
 
 /// [`Io`] or [`RawIo`].
 pub trait IoKind: Kind + sealed::Sealed {}
-impl<T: 'static> IoKind for Io<T> {}
+impl<T: AsFd + 'static> IoKind for Io<T> {}
 impl IoKind for RawIo {}
 
 mod sealed {
@@ -62,30 +36,111 @@ mod sealed {
     impl Sealed for super::RawIo {}
 }
 
-/// The object, which both the handler and the handles can reach.
-type Shared<T> = RefCell<T>;
+impl<T: AsFd + 'static> Kind for Io<T> {
+    /// The object and what happened. If the handler swaps the object, the loop follows the new descriptor.
+    type Event<'a> = (&'a mut T, Events);
+    const KIND: SourceKind = SourceKind::Io;
+    const ROLE: Role = Role::Io;
 
-/// Runs `action` on the object, and then `follow` if its descriptor is no longer `fd`, even after a panic.
-#[inline]
-fn lend<T: AsFd, R>(
-    shared: &Shared<T>,
-    fd: RawFd,
-    action: impl FnOnce(&mut T) -> R,
-    follow: impl FnOnce(RawFd),
-) -> Result<R> {
-    let mut object = shared.try_borrow_mut().map_err(|_| Error::InUse)?;
-    let ending = catch_unwind(AssertUnwindSafe(|| action(&mut object)));
-    let now = object.as_fd().as_raw_fd();
-    if now != fd {
-        follow(now);
+    #[inline(always)]
+    fn dispatch(
+        &self,
+        source: &Control<Self>,
+        handler: impl FnOnce((&mut T, Events)) -> Outcome,
+    ) -> Outcome {
+        let events = source.node.watch().revents;
+        self.lend(source, |object| handler((object, events)))?
     }
-    Ok(ending.unwrap_or_else(|panic| resume_unwind(panic)))
+
+    fn added(&self, _: &Control<Self>) -> Result<()> {
+        self.object
+            .borrow()
+            .as_ref()
+            .map_or(Ok(()), set_non_blocking)
+    }
+}
+
+impl Kind for RawIo {
+    /// The descriptor and what happened.
+    type Event<'a> = (RawFd, Events);
+    const KIND: SourceKind = SourceKind::RawIo;
+    const ROLE: Role = Role::Io;
+
+    #[inline(always)]
+    fn dispatch(
+        &self,
+        source: &Control<Self>,
+        handler: impl FnOnce((RawFd, Events)) -> Outcome,
+    ) -> Outcome {
+        let watch = source.node.watch();
+        handler((watch.fd, watch.revents))
+    }
+}
+
+fn set_non_blocking(object: &impl AsFd) -> Result<()> {
+    match make_non_blocking(object.as_fd()) {
+        // Epoll has the better error for that.
+        Err(rustix::io::Errno::BADF) => Ok(()),
+        result => result.map_err(Error::os("fcntl")),
+    }
+}
+
+/// Follows a swap of the object also if what swapped it panics.
+struct Lent<'a, T: AsFd + 'static>(&'a Handle<Io<T>>, &'a mut T);
+
+impl<T: AsFd> Lent<'_, T> {
+    #[inline(always)]
+    fn follow_swap(&self) -> Result<()> {
+        if self.1.as_fd().as_raw_fd() == self.0.node.watch().fd {
+            Ok(())
+        } else {
+            self.0.rewatch(self.1)
+        }
+    }
+}
+
+impl<T: AsFd> Drop for Lent<'_, T> {
+    fn drop(&mut self) {
+        _ = self.follow_swap();
+    }
+}
+
+impl<T: AsFd + 'static> Io<T> {
+    #[inline(always)]
+    fn lend<R>(&self, source: &Handle<Self>, action: impl FnOnce(&mut T) -> R) -> Result<R> {
+        let Ok(mut object) = self.object.try_borrow_mut() else {
+            return Err(Error::InUse);
+        };
+        let Some(object) = &mut *object else {
+            return Err(Error::Stale);
+        };
+        let lent = Lent(source, object);
+        let result = action(lent.1);
+        std::mem::ManuallyDrop::new(lent)
+            .follow_swap()
+            .map(|()| result)
+    }
+}
+
+impl<T> Drop for Io<T> {
+    fn drop(&mut self) {
+        if let Some(heir) = self.heir.take() {
+            heir.set(self.object.take());
+        }
+    }
+}
+
+impl<T> fmt::Debug for Io<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Io").finish_non_exhaustive()
+    }
 }
 
 impl<S: 'static> EventLoop<S> {
-    /// A source that owns `object` and runs whenever its descriptor has one of
-    /// `events`. The descriptor should be non-blocking. To close it when the
-    /// handler fails, choose [`OnError::Remove`](crate::OnError::Remove).
+    /// A source that owns `object` and runs whenever its descriptor has one of `events`.
+    ///
+    /// The descriptor becomes non-blocking, unless it is standard input, output or error, which other
+    /// processes share. A regular file or `/dev/null` is always ready, as `poll` has it.
     ///
     /// ```
     /// use std::io::{Read, Write};
@@ -94,7 +149,6 @@ impl<S: 'static> EventLoop<S> {
     ///
     /// let ev = EventLoop::<Vec<u8>>::new()?;
     /// let (ours, mut theirs) = UnixStream::pair()?;
-    /// ours.set_nonblocking(true)?;
     /// let source = ev.io(ours, Events::IN).attach(|seen, _, (stream, _)| {
     ///     let mut buffer = [0; 64];
     ///     let count = stream.read(&mut buffer)?;
@@ -108,72 +162,55 @@ impl<S: 'static> EventLoop<S> {
     /// source.with(|stream| stream.write_all(b"pong"))??;
     /// # Ok::<(), std::io::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// From `attach`: [`Error::AlreadyWatched`] or [`Error::Os`]. The object is dropped.
     #[doc(
         alias = "sd_event_add_io",
         alias = "sd_event_source_set_io_fd_own",
         alias = "sd_event_source_get_io_fd_own"
     )]
     pub fn io<T: AsFd + 'static>(&self, object: T, events: Events) -> Builder<'_, S, Io<T>> {
-        Builder::new(self, Enabled::On, Io { object, events })
-    }
-
-    /// A source for a descriptor that something else owns, such as a C library.
-    /// Closing it first is tolerated, but drop the source first where you can.
-    pub fn raw_io(&self, fd: RawFd, events: Events) -> Builder<'_, S, RawIo> {
-        Builder::new(self, Enabled::On, RawIo { fd, events })
-    }
-}
-
-impl<S: 'static, T: AsFd + 'static> Builder<'_, S, Io<T>> {
-    /// Adds the source. The handler gets the object and what happened. If it
-    /// swaps the object for another, the loop follows the new descriptor.
-    ///
-    /// # Errors
-    /// [`Error::NotPollable`], [`Error::AlreadyWatched`] or [`Error::Os`]. The object is dropped.
-    pub fn attach(
-        self,
-        mut handler: impl FnMut(&mut S, &Context<S, Io<T>>, (&mut T, Events)) -> Outcome + 'static,
-    ) -> Result<Source<Io<T>>> {
-        let Io { object, events } = self.kind;
         let fd = object.as_fd().as_raw_fd();
-        let shared = Rc::new(Shared::new(object));
-        self.options.add_watch(
-            SourceKind::Io,
-            (fd, events),
-            Some(shared.clone()),
-            move |call: Call<'_>| {
-                let (fd, events) = call.readiness();
-                Context::enter(call, |state, cx| {
-                    let mut followed: Outcome = Ok(());
-                    lend(
-                        &shared,
-                        fd,
-                        |object| handler(state, cx, (object, events)),
-                        |new| followed = cx.source().follow(new).map_err(Into::into),
-                    )?
-                    .and(followed)
-                })
+        self.watch_descriptor(
+            Io {
+                object: RefCell::new(Some(object)),
+                heir: Cell::new(None),
             },
+            fd,
+            events,
         )
     }
-}
 
-impl<S: 'static> Builder<'_, S, RawIo> {
-    /// Adds the source. The handler gets the descriptor and what happened.
+    /// A source for a descriptor that something else owns, such as a C library, and whose flags stay
+    /// as they are. Closing it first is tolerated, but drop the source first where you can.
     ///
     /// # Errors
-    /// [`Error::BadDescriptor`], [`Error::NotPollable`], [`Error::AlreadyWatched`] or [`Error::Os`].
-    pub fn attach(
-        self,
-        mut handler: impl FnMut(&mut S, &Context<S, RawIo>, (RawFd, Events)) -> Outcome + 'static,
-    ) -> Result<Source<RawIo>> {
-        let RawIo { fd, events } = self.kind;
-        let callback = move |call: Call<'_>| {
-            let readiness = call.readiness();
-            Context::enter(call, |state, cx| handler(state, cx, readiness))
+    /// From `attach`: [`Error::BadDescriptor`], [`Error::AlreadyWatched`] or [`Error::Os`].
+    pub fn raw_io(&self, fd: RawFd, events: Events) -> Builder<'_, S, RawIo> {
+        self.watch_descriptor(RawIo(()), fd, events)
+    }
+
+    #[inline]
+    fn watch_descriptor<K: IoKind>(&self, kind: K, fd: RawFd, events: Events) -> Builder<'_, S, K> {
+        let mut builder = self.add(kind);
+        builder.waits_for = WaitsFor::Descriptor {
+            fd,
+            events,
+            pollable_only: false,
         };
-        self.options
-            .add_watch(SourceKind::RawIo, (fd, events), None, callback)
+        builder
+    }
+}
+
+impl<S, K: IoKind> Builder<'_, S, K> {
+    /// Refuses a file that would be always ready, with [`Error::NotPollable`], as sd-event does.
+    #[inline]
+    pub fn pollable_only(mut self) -> Self {
+        if let WaitsFor::Descriptor { pollable_only, .. } = &mut self.waits_for {
+            *pollable_only = true;
+        }
+        self
     }
 }
 
@@ -181,29 +218,34 @@ impl<K: IoKind> Handle<K> {
     /// The descriptor that is watched.
     #[doc(alias = "sd_event_source_get_io_fd")]
     pub fn fd(&self) -> Result<RawFd> {
-        self.access(|inner, index| Ok(inner.table[index].watch().fd))
+        self.core().map(|_| self.node.watch().fd)
     }
 
     /// What the source waits for.
     #[doc(alias = "sd_event_source_get_io_events")]
     pub fn events(&self) -> Result<Events> {
-        self.access(|inner, index| Ok(inner.table[index].watch().events()))
+        self.core().map(|_| self.node.watch().events)
     }
 
     /// Sets what the source waits for. A change drops its pending event; the
     /// same mask again costs no system call, unless it has [`Events::EDGE`].
+    /// Even an empty mask hears of a hang-up, so to wait for nothing, [`pause`](Self::pause).
     ///
     /// # Errors
     /// [`Error::BadDescriptor`] if the descriptor was closed.
     #[doc(alias = "sd_event_source_set_io_events")]
     pub fn set_events(&self, events: Events) -> Result<()> {
-        self.edit(|inner, index| inner.set_events(index, events))
+        self.core_if_open()?.set_events(&self.node, events)
     }
 
     /// What has happened and not been handled yet, as of the last poll that looked.
     #[doc(alias = "sd_event_source_get_io_revents")]
     pub fn revents(&self) -> Result<Option<Events>> {
-        self.access(|inner, index| Ok(inner.revents(index)))
+        self.core().map(|_| {
+            self.node
+                .has(Flags::PENDING)
+                .then(|| self.node.watch().revents)
+        })
     }
 }
 
@@ -214,7 +256,7 @@ impl Handle<RawIo> {
     /// Those of attaching, unless the source is off or rate-limited.
     #[doc(alias = "sd_event_source_set_io_fd")]
     pub fn set_fd(&self, fd: RawFd) -> Result<()> {
-        self.access(|inner, index| inner.set_fd(index, fd))
+        self.core()?.set_fd(&self.node, fd)
     }
 }
 
@@ -226,10 +268,7 @@ impl<T: AsFd + 'static> Handle<Io<T>> {
     /// [`Error::InUse`] inside the source's own handler, which has the object
     /// already. If a new descriptor cannot be watched, the source turns off.
     pub fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> Result<R> {
-        let (shared, fd) = (self.detail::<Shared<T>>()?, self.fd()?);
-        let mut followed = Ok(());
-        let result = lend(&shared, fd, action, |new| followed = self.follow(new))?;
-        followed.map(|()| result)
+        self.with_kind(|io, _| io.lend(self, action))?
     }
 
     /// Watches `object`'s descriptor afresh. Call it after closing the old
@@ -238,30 +277,73 @@ impl<T: AsFd + 'static> Handle<Io<T>> {
     ///
     /// # Errors
     /// Those of attaching; the source then turns off.
-    pub fn rewatch(&self, object: &T) -> Result<()> {
-        self.follow(object.as_fd().as_raw_fd())
-    }
-
     #[cold]
-    fn follow(&self, fd: RawFd) -> Result<()> {
-        match self.access(|inner, index| inner.follow_fd(index, fd)) {
-            Err(Error::Stale | Error::LoopDropped) => Ok(()),
-            result => result,
-        }
+    pub fn rewatch(&self, object: &T) -> Result<()> {
+        let core = match self.core() {
+            Err(Error::Stale | Error::LoopDropped) => return Ok(()),
+            core => core?,
+        };
+        let followed = core.follow_fd(&self.node, object.as_fd().as_raw_fd());
+        followed
+            .and_then(|()| set_non_blocking(object))
+            .inspect_err(|_| core.turn_off(&self.node))
+    }
+}
+
+impl<S: 'static, T: AsFd + 'static> Context<S, Io<T>> {
+    /// Removes the source, and gives its object to `next` soon after the handler has returned.
+    ///
+    /// ```
+    /// use std::io::{Read, Write};
+    /// use std::os::unix::net::UnixStream;
+    /// use sdevent::{EventLoop, Events};
+    ///
+    /// let (ev, mut greeted) = (EventLoop::<Vec<UnixStream>>::new()?, Vec::new());
+    /// let (stream, mut peer) = UnixStream::pair()?;
+    /// let _handshake = ev.io(stream, Events::IN).attach(|_, cx, (stream, _)| {
+    ///     stream.read_exact(&mut [0])?;
+    ///     Ok(cx.hand_over(|greeted, _, stream| Ok(greeted.push(stream)))?)
+    /// })?;
+    ///
+    /// peer.write_all(b"!")?;
+    /// ev.run_until_idle(&mut greeted)?;
+    /// greeted[0].write_all(b"welcome")?;
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::Stale`] if the source has been removed. Nothing has then changed.
+    pub fn hand_over(
+        &self,
+        next: impl FnOnce(&mut S, &EventLoop<S>, T) -> Outcome + 'static,
+    ) -> Result<()> {
+        let (source, heir) = (self.as_ref(), Rc::new(Cell::new(None)));
+        let (description, inherited) =
+            (source.description()?.unwrap_or_default(), Rc::clone(&heir));
+        let defer = self
+            .defer()
+            .priority(source.priority()?)
+            .on_error(source.on_error()?)
+            .description(description);
+        defer.once(move |state, cx, ()| next(state, cx, inherited.take().ok_or(Error::InUse)?))?;
+        source.with_kind(|io, _| io.heir.set(Some(heir)))?;
+        source.remove();
+        Ok(())
     }
 }
 
 impl<T: AsFd + 'static> Source<Io<T>> {
-    /// Removes the source and returns its object, still open.
+    /// Removes the source and returns its object, still open and non-blocking.
     ///
     /// # Errors
-    /// [`Error::InUse`] inside the source's own handler, which can swap the object
-    /// out instead. The source is removed all the same.
+    /// [`Error::InUse`] inside the source's own handler, which has [`hand_over`](Context::hand_over)
+    /// instead. The source then [floats](Self::float), and goes on as it was.
     pub fn into_inner(self) -> Result<T> {
-        let shared = self.detail::<Shared<T>>()?;
-        drop(self);
-        Rc::into_inner(shared)
-            .map(RefCell::into_inner)
-            .ok_or(Error::InUse)
+        let source = self.float();
+        let object = source
+            .with_kind(|io, _| io.object.try_borrow_mut().ok()?.take())?
+            .ok_or(Error::InUse)?;
+        source.remove();
+        Ok(object)
     }
 }

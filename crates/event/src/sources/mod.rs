@@ -1,13 +1,18 @@
-//! One module for each kind of source: its constructor, its settings, and what it keeps in the loop.
+//! One module for each kind of source.
+//!
+//! `timer`, `io` and `phases` are the faces of what the engine serves itself. All others stand
+//! on the interface for kinds, as another crate's would.
 
+mod bell;
 pub(crate) mod channel;
 pub(crate) mod child;
 pub(crate) mod clock_change;
+mod group;
 pub(crate) mod inotify;
 pub(crate) mod io;
 pub(crate) mod periodic;
+pub(crate) mod phases;
 pub(crate) mod pressure;
 pub(crate) mod signal;
-pub(crate) mod task;
 pub(crate) mod timer;
 pub(crate) mod waker;

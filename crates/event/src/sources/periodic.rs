@@ -1,26 +1,65 @@
 //! Timers that repeat.
 
+use std::cell::RefCell;
 use std::time::Duration;
 
-use sdevent_clock::{Grid, NEVER};
+use sdevent_clock::Grid;
 
-use crate::engine::{Call, NewTimer};
-use crate::kind::stands_for;
+use crate::kind::{Control, Kind};
 use crate::{
-    Accuracy, Builder, ClockId, Context, Enabled, Error, EventLoop, Handle, Outcome, Result,
-    Source, SourceKind,
+    Accuracy, Builder, ClockId, Enabled, Error, EventLoop, Handle, Outcome, Result, SourceKind,
+    Timestamp,
 };
 
 /// A timer that repeats. See [`EventLoop::every`].
 #[derive(Debug)]
 pub struct Periodic {
+    grid: RefCell<Grid>,
     period: Duration,
     accuracy: Accuracy,
     clock: ClockId,
     first: Duration,
     fixed_delay: bool,
 }
-stands_for!(Periodic, Periodic);
+
+impl Periodic {
+    fn set_after(&self, source: &Control<Self>, delay: Duration) -> Result<()> {
+        source.set_deadline_on(
+            self.clock,
+            source.ev().time_after(self.clock, delay),
+            self.accuracy,
+        )
+    }
+}
+
+impl Kind for Periodic {
+    type Event<'a> = Tick;
+    const KIND: SourceKind = SourceKind::Periodic;
+
+    fn added(&self, source: &Control<Self>) -> Result<()> {
+        self.set_after(source, self.first)
+    }
+
+    #[inline]
+    fn dispatch(&self, source: &Control<Self>, handler: impl FnOnce(Tick) -> Outcome) -> Outcome {
+        let Some(due) = source.take_expired_deadline() else {
+            return Ok(());
+        };
+        let now = source.ev().time_after(self.clock, Duration::ZERO);
+        let missed = self
+            .grid
+            .borrow_mut()
+            .advance(due.as_micros(), now.as_micros());
+        let next = Timestamp::from_micros(self.grid.borrow().deadline());
+        source.set_deadline_on(self.clock, next, self.accuracy)?;
+        let outcome = handler(Tick { missed });
+        if self.fixed_delay && source.deadline() == Some(next) {
+            // It fails only if the handler has removed the source.
+            _ = self.set_after(source, self.period);
+        }
+        outcome
+    }
+}
 
 /// One run of a [periodic timer](EventLoop::every).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,107 +72,58 @@ pub struct Tick {
 impl<S: 'static> EventLoop<S> {
     /// A timer that fires every `period` from now on, without drift, each time at
     /// most `accuracy` late. After a stall it runs once and reports what it missed.
+    ///
+    /// The slack is cut to half the period, so that it never costs a tick.
+    ///
+    /// # Errors
+    /// From `attach`: [`Error::InvalidArgument`] for a period under a microsecond, and those of a
+    /// [single timer](Self::after).
     pub fn every(&self, period: Duration, accuracy: Accuracy) -> Builder<'_, S, Periodic> {
         let periodic = Periodic {
+            grid: RefCell::new(Grid::new(period)),
             period,
-            accuracy,
+            accuracy: accuracy.min(Accuracy::within(period / 2)),
             clock: ClockId::Monotonic,
             first: period,
             fixed_delay: false,
         };
-        Builder::new(self, Enabled::On, periodic)
+        let too_short = Error::InvalidArgument("a period must be at least a microsecond");
+        self.try_add(
+            (period >= Duration::from_micros(1))
+                .then_some(periodic)
+                .ok_or(too_short),
+        )
     }
 }
 
 impl<S: 'static> Builder<'_, S, Periodic> {
     /// Counts each period from when the handler last returned, instead of keeping a fixed rate.
-    pub fn fixed_delay(mut self) -> Self {
-        self.kind.fixed_delay = true;
-        self
+    pub fn fixed_delay(self) -> Self {
+        self.configure(|periodic| periodic.fixed_delay = true)
     }
 
     /// Fires for the first time after `delay`, instead of after one period.
-    pub fn first_after(mut self, delay: Duration) -> Self {
-        self.kind.first = delay;
-        self
+    pub fn first_after(self, delay: Duration) -> Self {
+        self.configure(|periodic| periodic.first = delay)
     }
 
     /// Uses another clock than the monotonic one.
-    pub fn clock(mut self, clock: ClockId) -> Self {
-        self.kind.clock = clock;
-        self
-    }
-
-    /// Adds the timer.
-    ///
-    /// # Errors
-    /// [`Error::InvalidArgument`] for a period under a microsecond, and those of a [single timer](EventLoop::after).
-    pub fn attach(
-        self,
-        mut handler: impl FnMut(&mut S, &Context<S, Periodic>, Tick) -> Outcome + 'static,
-    ) -> Result<Source<Periodic>> {
-        let Periodic {
-            period,
-            accuracy,
-            clock,
-            first,
-            fixed_delay,
-        } = self.kind;
-        if period < Duration::from_micros(1) {
-            return Err(Error::InvalidArgument(
-                "a period must be at least a microsecond",
-            ));
-        }
-        let first = self
-            .options
-            .ev
-            .core
-            .inner()
-            .time
-            .after(clock, first)
-            .ok_or(Error::TimeOverflow)?;
-        let mut grid = Grid::new(period);
-        let callback = move |call: Call<'_>| {
-            let due = call.word;
-            Context::enter(call, |state, cx| {
-                let source = cx.source();
-                let (next, tick) = source.edit(|inner, index| {
-                    let missed = grid.advance(due, inner.time.read(clock));
-                    inner.set_time(index, grid.deadline());
-                    Ok((grid.deadline(), Tick { missed }))
-                })?;
-                let outcome = handler(state, cx, tick);
-                if fixed_delay {
-                    // It fails only if the handler has removed the source.
-                    _ = source.edit(|inner, index| {
-                        if inner.table[index].timer().time() == next {
-                            inner.set_time(index, inner.time.after(clock, period).unwrap_or(NEVER));
-                        }
-                        Ok(())
-                    });
-                }
-                outcome
-            })
-        };
-
-        self.options.add_timer(
-            NewTimer {
-                kind: SourceKind::Periodic,
-                clock,
-                time: first,
-                accuracy,
-            },
-            callback,
-        )
+    pub fn clock(self, clock: ClockId) -> Self {
+        self.configure(|periodic| periodic.clock = clock)
     }
 }
 
 impl Handle<Periodic> {
     /// Turns the timer on, with its next tick `delay` after this call. Later ticks follow from that one.
-    ///
-    /// # Errors
-    /// [`Error::TimeOverflow`].
     pub fn restart(&self, delay: Duration) -> Result<()> {
-        self.edit(|inner, index| inner.restart_timer(index, delay, Enabled::On))
+        let enabled = match self.enabled()? {
+            Enabled::Off => Enabled::On,
+            enabled => enabled,
+        };
+        self.set_enabled(enabled)?;
+        self.with_kind(|periodic, source| {
+            source.clear_ready();
+            periodic.set_after(source, delay)
+        })?
     }
 }

@@ -3,33 +3,46 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use crate::builder::once;
-use crate::engine::{Call, NewTimer};
-use crate::kind::sealed::Accepts;
+use crate::interface::WaitsFor;
+use crate::kind::{Control, Kind, RunsOnce};
+use crate::node::Role;
 use crate::{
-    Accuracy, AnyClock, Builder, Clock, ClockId, Context, Enabled, Error, EventLoop, Handle,
-    Monotonic, Outcome, Result, Source, SourceId, SourceKind, TimerClock, Timestamp,
+    Accuracy, AnyClock, Builder, Clock, ClockId, Enabled, Error, EventLoop, Handle, Monotonic,
+    Outcome, Result, SourceKind, TimerClock, Timestamp,
 };
 
 /// A source that waits for a time on clock `C`. See [`EventLoop::after`] and [`EventLoop::at`].
 #[derive(Debug)]
-pub struct Timer<C = Monotonic> {
-    clock: ClockId,
-    /// `None` if it overflowed.
-    time: Option<u64>,
-    accuracy: Accuracy,
-    typed: PhantomData<fn() -> C>,
-}
+pub struct Timer<C = Monotonic>(PhantomData<fn() -> C>);
 
-impl<C: TimerClock> Accepts for Timer<C> {
+impl<C: TimerClock> Kind for Timer<C> {
+    /// The time that it was set to.
+    type Event<'a> = Timestamp<C>;
+    const KIND: SourceKind = SourceKind::Timer;
+    const ENABLED: Enabled = Enabled::Oneshot;
+    const ROLE: Role = Role::Timer;
+
+    #[inline(always)]
+    fn dispatch(
+        &self,
+        source: &Control<Self>,
+        handler: impl FnOnce(Timestamp<C>) -> Outcome,
+    ) -> Outcome {
+        handler(Timestamp::from_micros(source.node.timer.time()))
+    }
+
     #[inline]
-    fn accepts(kind: SourceKind, clock: ClockId) -> bool {
-        kind == SourceKind::Timer && C::FIXED.is_none_or(|fixed| fixed == clock)
+    fn is_kind_of(source: &Handle) -> bool {
+        let has_clock = |clock| source.node.owner().clock(&source.node) == Some(clock);
+        source.node.class().role == Role::Timer && C::FIXED.is_none_or(has_clock)
     }
 }
 
+impl<C: TimerClock> RunsOnce for Timer<C> {}
+
 impl<S: 'static> EventLoop<S> {
     /// A timer that fires once, `delay` after this call, and at most `accuracy` late.
+    /// A delay beyond the end of time, such as [`Duration::MAX`], means never.
     ///
     /// ```
     /// use std::time::Duration;
@@ -51,6 +64,10 @@ impl<S: 'static> EventLoop<S> {
     /// assert!(timed_out);
     /// # Ok::<(), sdevent::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// From `attach`, for a clock's first timer: [`Error::UnsupportedClock`],
+    /// [`Error::ClockNotPermitted`] or [`Error::Os`].
     #[doc(alias = "sd_event_add_time_relative")]
     #[inline]
     pub fn after(&self, delay: Duration, accuracy: Accuracy) -> Builder<'_, S, Timer> {
@@ -64,15 +81,14 @@ impl<S: 'static> EventLoop<S> {
         delay: Duration,
         accuracy: Accuracy,
     ) -> Builder<'_, S, Timer<C>> {
-        let time = self.core.peek().time.after(C::ID, delay);
-        self.timer(C::ID, time, accuracy)
+        self.timer(C::ID, self.time_after(C::ID, delay).as_micros(), accuracy)
     }
 
     /// A timer that fires once, at `time`, and at most `accuracy` late.
     #[doc(alias = "sd_event_add_time")]
     #[inline]
     pub fn at<C: Clock>(&self, time: Timestamp<C>, accuracy: Accuracy) -> Builder<'_, S, Timer<C>> {
-        self.timer(C::ID, Some(time.as_micros()), accuracy)
+        self.timer(C::ID, time.as_micros(), accuracy)
     }
 
     /// Like [`at`](Self::at), on a clock chosen at run time.
@@ -83,75 +99,19 @@ impl<S: 'static> EventLoop<S> {
         time: Timestamp<AnyClock>,
         accuracy: Accuracy,
     ) -> Builder<'_, S, Timer<AnyClock>> {
-        self.timer(clock, Some(time.as_micros()), accuracy)
-    }
-
-    /// Sets the time of the timer `id`, as [`Handle::set_time`] does. It need not
-    /// wait for the timer's memory, since it does not report a timer that is gone.
-    #[inline(always)]
-    pub fn move_timer(&self, id: SourceId, time: Timestamp<AnyClock>) -> Result<()> {
-        self.core.move_timer(id, time.as_micros())
+        self.timer(clock, time.as_micros(), accuracy)
     }
 
     #[inline]
     fn timer<C: TimerClock>(
         &self,
         clock: ClockId,
-        time: Option<u64>,
+        time: u64,
         accuracy: Accuracy,
     ) -> Builder<'_, S, Timer<C>> {
-        Builder::new(
-            self,
-            Enabled::Oneshot,
-            Timer {
-                clock,
-                time,
-                accuracy,
-                typed: PhantomData,
-            },
-        )
-    }
-}
-
-impl<S: 'static, C: TimerClock> Builder<'_, S, Timer<C>> {
-    /// Adds the timer. The handler gets the time that it was set to.
-    ///
-    /// # Errors
-    /// [`Error::TimeOverflow`]. For a clock's first timer, [`Error::UnsupportedClock`],
-    /// [`Error::ClockNotPermitted`] or [`Error::Os`].
-    #[inline(always)]
-    pub fn attach(
-        self,
-        mut handler: impl FnMut(&mut S, &Context<S, Timer<C>>, Timestamp<C>) -> Outcome + 'static,
-    ) -> Result<Source<Timer<C>>> {
-        let Timer {
-            clock,
-            time,
-            accuracy,
-            ..
-        } = self.kind;
-        let timer = NewTimer {
-            kind: SourceKind::Timer,
-            clock,
-            time: time.ok_or(Error::TimeOverflow)?,
-            accuracy,
-        };
-        let callback = move |call: Call<'_>| {
-            let time = Timestamp::from_micros(call.word);
-            Context::enter(call, |state, cx| handler(state, cx, time))
-        };
-        self.options.add_timer(timer, callback)
-    }
-
-    /// Adds a timer that the loop owns, and removes when it fires.
-    ///
-    /// # Errors
-    /// As [`attach`](Self::attach).
-    pub fn once(
-        self,
-        handler: impl FnOnce(&mut S, &Context<S, Timer<C>>, Timestamp<C>) -> Outcome + 'static,
-    ) -> Result<Handle<Timer<C>>> {
-        self.attach(once(handler)).map(Source::float)
+        let mut builder = self.add(Timer(PhantomData));
+        builder.waits_for = WaitsFor::Time(clock, time, accuracy);
+        builder
     }
 }
 
@@ -159,7 +119,8 @@ impl<C: TimerClock> Handle<Timer<C>> {
     /// The time that the timer is set to.
     #[doc(alias = "sd_event_source_get_time")]
     pub fn time(&self) -> Result<Timestamp<C>> {
-        self.access(|inner, index| Ok(Timestamp::from_micros(inner.table[index].timer().time())))
+        self.core()
+            .map(|_| Timestamp::from_micros(self.node.timer.time()))
     }
 
     /// Sets the time and drops a pending event, but does not turn the timer on.
@@ -167,74 +128,66 @@ impl<C: TimerClock> Handle<Timer<C>> {
     #[doc(alias = "sd_event_source_set_time")]
     #[inline(always)]
     pub fn set_time(&self, time: Timestamp<C>) -> Result<()> {
-        self.edit(|inner, index| {
-            inner.set_time(index, time.as_micros());
+        if self.try_move(time.as_micros()) {
             Ok(())
-        })
+        } else {
+            self.requeue(time.as_micros(), false)
+        }
     }
 
     /// Makes the timer fire `delay` after this call, even if it has fired before.
-    ///
-    /// # Errors
-    /// [`Error::TimeOverflow`].
     #[doc(alias = "sd_event_source_set_time_relative")]
-    #[inline]
+    #[inline(always)]
     pub fn restart(&self, delay: Duration) -> Result<()> {
-        self.edit(|inner, index| inner.restart_timer(index, delay, Enabled::Oneshot))
+        let clock = C::FIXED.map_or_else(|| self.clock(), Ok)?;
+        let time = EventLoop::<()>::view(self.node.owner())
+            .time_after(clock, delay)
+            .as_micros();
+        if self.try_move(time) {
+            Ok(())
+        } else {
+            self.requeue(time, true)
+        }
+    }
+
+    /// A timer that is queued is in its loop, on, and not pending.
+    #[inline(always)]
+    fn try_move(&self, time: u64) -> bool {
+        let core = self.node.owner();
+        core.is_open() && core.try_move(&self.node, time)
+    }
+
+    #[inline(never)]
+    fn requeue(&self, time: u64, turn_on: bool) -> Result<()> {
+        let core = self.core_if_open()?;
+        core.clear_ready(&self.node);
+        core.set_time(&self.node, time);
+        if turn_on && self.enabled()? == Enabled::Off {
+            core.set_enabled(&self.node, Enabled::Oneshot)
+        } else {
+            Ok(())
+        }
     }
 
     /// How late the timer may fire.
     #[doc(alias = "sd_event_source_get_time_accuracy")]
     pub fn accuracy(&self) -> Result<Accuracy> {
-        self.access(|inner, index| Ok(inner.accuracy(index)))
+        let (_, accuracy) = self.core()?.timing(&self.node).ok_or(Error::Stale)?;
+        Ok(accuracy)
     }
 
     /// Sets how late the timer may fire, and drops a pending event.
     #[doc(alias = "sd_event_source_set_time_accuracy")]
     pub fn set_accuracy(&self, accuracy: Accuracy) -> Result<()> {
-        self.edit(|inner, index| {
-            inner.set_accuracy(index, accuracy);
-            Ok(())
-        })
+        let core = self.core_if_open()?;
+        core.clear_ready(&self.node);
+        core.change_lane(&self.node, self.clock()?, accuracy)
     }
 
     /// The timer's clock.
     #[doc(alias = "sd_event_source_get_time_clock")]
-    pub fn clock(&self) -> Result<ClockId> {
-        self.access(|inner, index| Ok(inner.table[index].clock))
-    }
-}
-
-impl<C: TimerClock> Source<Timer<C>> {
-    /// As [`Handle::set_time`], but faster among very many timers, and it is no error if the
-    /// timer has been removed: see [`EventLoop::move_timer`].
-    #[inline(always)]
-    pub fn set_time(&self, time: Timestamp<C>) -> Result<()> {
-        self.core.move_timer(self.id(), time.as_micros())
-    }
-}
-
-impl crate::engine::Inner {
-    /// Sets a timer to `delay` from this moment and, if it is off, to `enabled`.
     #[inline]
-    pub(super) fn restart_timer(
-        &mut self,
-        index: u32,
-        delay: Duration,
-        enabled: Enabled,
-    ) -> Result<()> {
-        let slot = &self.table[index];
-        let off = slot.enabled == Enabled::Off;
-        self.set_time(
-            index,
-            self.time
-                .after(slot.clock, delay)
-                .ok_or(Error::TimeOverflow)?,
-        );
-        if off {
-            self.set_enabled(index, enabled)
-        } else {
-            Ok(())
-        }
+    pub fn clock(&self) -> Result<ClockId> {
+        self.core()?.clock(&self.node).ok_or_else(|| Error::Stale)
     }
 }

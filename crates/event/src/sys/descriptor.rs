@@ -4,7 +4,7 @@
 //! calls never claim that one is open. None reads, writes or closes it.
 
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -57,70 +57,92 @@ pub(crate) fn epoll_control(
     }
 }
 
-/// Replaces `events` with as many as fit in its capacity.
+/// Replaces `events` with as many as fit in its capacity. A wait is a point of cancellation.
 #[inline(always)]
 pub(crate) fn epoll_wait(
-    set: BorrowedFd<'_>,
+    set: RawFd,
     events: &mut Vec<epoll::Event>,
     timeout: Option<Duration>,
 ) -> Result<()> {
     events.clear();
-    let timeout = match timeout {
-        None => None,
-        Some(Duration::ZERO) => Some(&Timespec {
-            tv_sec: 0,
-            tv_nsec: 0,
-        }),
-        Some(timeout) => return epoll_wait_for(set, events, timeout),
-    };
-    epoll::wait(set, spare_capacity(events), timeout).map(drop)
-}
-
-/// Valgrind and older seccomp filters refuse `epoll_pwait2`, which leaves whole milliseconds.
-fn epoll_wait_for(
-    set: BorrowedFd<'_>,
-    events: &mut Vec<epoll::Event>,
-    timeout: Duration,
-) -> Result<()> {
-    static REFUSED: AtomicBool = AtomicBool::new(false);
-    if !REFUSED.load(Relaxed) {
-        match epoll_pwait2(set, events, timeout) {
-            Err(Errno::NOSYS | Errno::PERM) => REFUSED.store(true, Relaxed),
-            result => return result,
-        }
-    }
-    let longest = Duration::from_millis(i32::MAX as u64);
-    let timeout = Timespec::try_from(timeout.min(longest)).ok();
-    epoll::wait(set, spare_capacity(events), timeout.as_ref()).map(drop)
-}
-
-/// rustix would round the timeout up to a millisecond.
-fn epoll_pwait2(
-    set: BorrowedFd<'_>,
-    events: &mut Vec<epoll::Event>,
-    timeout: Duration,
-) -> Result<()> {
-    let timeout = [
-        i64::try_from(timeout.as_secs()).unwrap_or(i64::MAX),
-        timeout.subsec_nanos().into(),
-    ];
     let room = i32::try_from(events.capacity()).unwrap_or(i32::MAX);
-    // SAFETY: the buffer has room for `room` events, which have the kernel's
-    // layout, and the kernel's timespec is two `i64` on every architecture.
-    let count = checked(unsafe {
-        libc::syscall(
-            libc::SYS_epoll_pwait2,
-            set.as_raw_fd(),
-            events.as_mut_ptr(),
-            room,
-            timeout.as_ptr(),
-            null::<()>(),
-            0_usize,
-        )
-    })?;
+    let count = match timeout {
+        Some(Duration::ZERO) => {
+            // SAFETY: it is not -1, and only its number is used: the kernel checks that it is open.
+            let set = unsafe { BorrowedFd::borrow_raw(set) };
+            return epoll::wait(set, spare_capacity(events), Some(&Timespec::default())).map(drop);
+        }
+        // SAFETY: the buffer has room for `room` events, which have the kernel's layout.
+        None => checked(unsafe { cancellable::epoll_wait(set, events.as_mut_ptr(), room, -1) })?,
+        // SAFETY: as above.
+        Some(timeout) => unsafe { epoll_wait_for(set, events.as_mut_ptr(), room, timeout)? },
+    };
     // SAFETY: the kernel has written that many events.
     unsafe { events.set_len(count as usize) };
     Ok(())
+}
+
+/// The C library's calls that `pthread_cancel` unwinds from.
+mod cancellable {
+    use std::ffi::{c_int, c_long};
+
+    pub(super) const ASYNCHRONOUS: c_int = 1;
+
+    unsafe extern "C-unwind" {
+        pub(super) fn epoll_wait(
+            set: c_int,
+            events: *mut super::epoll::Event,
+            room: c_int,
+            millis: c_int,
+        ) -> c_int;
+        pub(super) fn pthread_setcanceltype(new: c_int, old: *mut c_int) -> c_int;
+        pub(super) fn syscall(number: c_long, ...) -> c_long;
+    }
+}
+
+/// Valgrind and older seccomp filters refuse `epoll_pwait2`, which leaves whole milliseconds.
+///
+/// # Safety
+/// `events` has room for `room` events.
+#[inline(never)]
+unsafe fn epoll_wait_for(
+    set: RawFd,
+    events: *mut epoll::Event,
+    room: i32,
+    timeout: Duration,
+) -> Result<i32> {
+    static REFUSED: AtomicBool = AtomicBool::new(false);
+    if !REFUSED.load(Relaxed) {
+        let exact = [
+            i64::try_from(timeout.as_secs()).unwrap_or(i64::MAX),
+            timeout.subsec_nanos().into(),
+        ];
+        // SAFETY: the caller's promise, and the kernel's timespec is two `i64` on every architecture.
+        // Not every C library wraps this call, so it is made cancellable as they do: this frame
+        // owns nothing that a cancellation at any instruction could leave half done.
+        let count = unsafe {
+            let mut before = 0;
+            cancellable::pthread_setcanceltype(cancellable::ASYNCHRONOUS, &mut before);
+            let count = cancellable::syscall(
+                libc::SYS_epoll_pwait2,
+                set,
+                events,
+                room,
+                exact.as_ptr(),
+                null::<()>(),
+                0_usize,
+            );
+            cancellable::pthread_setcanceltype(before, null_mut());
+            count
+        };
+        match checked(count) {
+            Err(Errno::NOSYS | Errno::PERM) => REFUSED.store(true, Relaxed),
+            result => return result.map(|count| count as i32),
+        }
+    }
+    let millis = i32::try_from(timeout.as_nanos().div_ceil(1_000_000)).unwrap_or(i32::MAX);
+    // SAFETY: the caller's promise.
+    checked(unsafe { cancellable::epoll_wait(set, events, room, millis) })
 }
 
 /// `poll` without waiting.

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 use rustix::io::Errno;
 use rustix::mm::{Advice, madvise};
 
-use crate::{Error, Result};
+use crate::types::{Error, Result};
 
 const LARGEST_PAGE: usize = 64 << 10;
 

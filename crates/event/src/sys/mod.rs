@@ -1,21 +1,22 @@
-//! The crate's only unsafe code, and the system calls that rustix lacks.
+//! The system calls that rustix lacks, the signal handler, and the queue between threads.
 
-mod callback;
 pub(crate) mod descriptor;
 pub(crate) mod environment;
+pub(crate) mod file;
 mod fork;
+mod inbox;
 pub mod launch;
+mod mailbox;
 pub(crate) mod process;
 pub(crate) mod signal;
 mod signal_handler;
 mod thread;
-pub(crate) mod zeroed;
 
-pub(crate) use callback::Callback;
 pub use environment::is_privileged;
 pub use fork::Origin;
+pub(crate) use inbox::{Inbox, Letter};
 pub use process::unblock_signals_in;
-pub(crate) use signal_handler::Subscription;
+pub(crate) use signal_handler::{Subscription, share_signal};
 pub use thread::BackgroundThread;
 
 use rustix::io::Errno;

@@ -8,7 +8,7 @@ use rustix::io::{Errno, Result};
 
 use super::checked;
 use super::descriptor::above_stdio;
-use crate::Signal;
+use crate::types::Signal;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct SignalSet(u64);
@@ -70,33 +70,35 @@ pub(crate) fn is_blocked(signal: Signal) -> bool {
     is_member(&thread_mask(), signal)
 }
 
-/// Keeps a signal blocked in this thread until it is dropped.
+/// Keeps a signal blocked, or unblocked, in this thread until it is dropped.
 #[derive(Debug)]
-pub(crate) struct Blocked(Signal);
+pub(crate) struct MaskChange {
+    signal: Signal,
+    undo: libc::c_int,
+}
 
-impl Blocked {
-    /// `None` if the signal was blocked already, and so must stay blocked.
-    pub(crate) fn new(signal: Signal) -> Option<Self> {
+impl MaskChange {
+    /// `None` if the signal was so already, and so must stay so.
+    pub(crate) fn new(signal: Signal, block: bool) -> Option<Self> {
+        let (how, undo) = if block {
+            (libc::SIG_BLOCK, libc::SIG_UNBLOCK)
+        } else {
+            (libc::SIG_UNBLOCK, libc::SIG_BLOCK)
+        };
         let mut before = SignalSet::EMPTY.to_libc();
         // SAFETY: both sets are valid.
-        unsafe {
-            libc::pthread_sigmask(
-                libc::SIG_BLOCK,
-                &SignalSet::only(signal).to_libc(),
-                &mut before,
-            )
-        };
-        (!is_member(&before, signal)).then(|| Self(signal))
+        unsafe { libc::pthread_sigmask(how, &SignalSet::only(signal).to_libc(), &mut before) };
+        (is_member(&before, signal) != block).then(|| Self { signal, undo })
     }
 }
 
-impl Drop for Blocked {
+impl Drop for MaskChange {
     fn drop(&mut self) {
         // SAFETY: the set is valid.
         unsafe {
             libc::pthread_sigmask(
-                libc::SIG_UNBLOCK,
-                &SignalSet::only(self.0).to_libc(),
+                self.undo,
+                &SignalSet::only(self.signal).to_libc(),
                 null_mut(),
             )
         };

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 
 use super::fork::Origin;
-use crate::error::{Error, Result};
+use crate::types::{Error, Result};
 
 /// What glibc gives a thread, and so what C callbacks expect. Only pages in use take memory.
 const STACK_BYTES: usize = 8 << 20;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
 
-use libc::{EBADF, EBUSY, EDOM, EEXIST, EINVAL, ENOENT, EOPNOTSUPP, EOVERFLOW, EPERM, ESTALE};
+use libc::{EBADF, EBUSY, EDOM, EEXIST, EINVAL, ENOENT, EOPNOTSUPP, EPERM, ESTALE};
 use sdevent::kind::{Io, Timer};
 use sdevent::{
     Accuracy, ClockId, Enabled, Error, Events, InotifyMask, OnError, Outcome, RateLimit, Realtime,
@@ -42,7 +42,9 @@ fn a_regular_file_or_a_directory() -> Outcome {
     let ev = simulated();
     for file in [tempfile::tempfile()?, File::open("/")?] {
         refused(&ev, EPERM, "regular files", || {
-            ev.io(file, Events::IN).attach(|_, _, _| Ok(()))
+            ev.io(file, Events::IN)
+                .pollable_only()
+                .attach(|_, _, _| Ok(()))
         });
     }
     Ok(())
@@ -114,20 +116,19 @@ fn an_alarm_clock_works_or_says_why_not() -> Outcome {
 }
 
 #[test]
-fn a_time_that_overflows() {
+fn a_time_that_overflows_is_never() -> Outcome {
     let ev = simulated();
-    let timer = timer(&ev, 't', 0, Duration::ZERO);
+    let timer = timer(&ev, 'x', 0, Duration::ZERO);
     for delay in [Duration::MAX, Duration::from_micros(u64::MAX - 1)] {
-        let cause = "too far in the future";
-        refused(&ev, EOVERFLOW, cause, || {
-            ev.after(delay, Accuracy::EXACT).once(say('x'))
-        });
-        refused(&ev, EOVERFLOW, cause, || {
-            ev.every(delay, Accuracy::EXACT).attach(say('x'))
-        });
-        refused(&ev, EOVERFLOW, cause, || timer.restart(delay));
+        let once = ev.after(delay, Accuracy::EXACT).once(say('x'))?;
+        ev.every(delay, Accuracy::EXACT).attach(say('x'))?.float();
+        timer.restart(delay)?;
+        assert_eq!(
+            [once.time()?, timer.time()?],
+            [sdevent::Timestamp::NEVER; 2]
+        );
     }
-    assert_eq!(drain(&ev), "t");
+    Ok(assert_eq!(crate::advance(&ev, 1_000_000_000 * SECOND), ""))
 }
 
 #[test]
@@ -198,20 +199,18 @@ fn a_setting_that_the_kind_does_not_have() -> Outcome {
 }
 
 #[test]
-fn an_id_of_another_kind_clock_or_object() {
+fn a_handle_of_another_kind_clock_or_object() {
     let ev = simulated();
     let (timer, reader) = (
         timer(&ev, 'x', 0, SECOND),
         reader(&ev, 'x', 0, &Flag::lowered()),
     );
-    refused(&ev, EDOM, "io", || {
-        ev.source_by_id::<Timer>(reader.id()).time()
-    });
+    refused(&ev, EDOM, "io", || reader.downcast::<Timer>()?.time());
     refused(&ev, EDOM, "timer", || {
-        ev.source_by_id::<Timer<Realtime>>(timer.id()).time()
+        timer.downcast::<Timer<Realtime>>()?.time()
     });
     refused(&ev, EDOM, "io", || {
-        ev.source_by_id::<Io<File>>(reader.id()).with(|_| ())
+        reader.downcast::<Io<File>>()?.with(|_| ())
     });
 }
 

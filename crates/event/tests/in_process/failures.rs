@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use sdevent::{Enabled, Error, Events, Exit, OnError, Outcome, State};
+use sdevent::{Enabled, Error, Events, OnError, Outcome, State};
 
 use crate::support::*;
 use crate::{OnDrop, simulated};
@@ -17,13 +17,18 @@ fn panic_of(ev: &Loop) -> &'static str {
 }
 
 #[test]
-fn a_failed_source_is_reported_and_turns_off_even_if_it_turned_itself_on() -> Outcome {
+fn a_source_that_fails_under_disable_is_reported_and_turns_off_even_if_it_turned_itself_on()
+-> Outcome {
     let ev = simulated();
     let heard = failures(&ev);
-    let source = ev.defer().description("flush").attach(|_, cx, _| {
-        cx.source().set_enabled(Enabled::On)?;
-        Err("disk full".into())
-    })?;
+    let source = ev
+        .defer()
+        .description("flush")
+        .on_error(OnError::Disable)
+        .attach(|_, cx, _| {
+            cx.source().set_enabled(Enabled::On)?;
+            Err("disk full".into())
+        })?;
     drain(&ev);
     assert_eq!(source.enabled()?, Enabled::Off);
     assert_eq!(
@@ -96,7 +101,9 @@ fn a_vital_sources_error_becomes_the_exit_code() -> Outcome {
         let ev = simulated();
         let heard = failures(&ev);
         ev.defer().on_error(OnError::Exit).once(|_, _, _| outcome)?;
-        assert_eq!(ev.run(&mut String::new())?, Exit(-errno));
+        let error = ev.run(&mut String::new()).unwrap_err();
+        assert_eq!((error.errno(), ev.exit_code()), (errno, Some(-errno)));
+        assert_eq!(error.to_string(), heard.borrow()[0]);
         assert!(heard.borrow()[0].contains("so the loop exits"));
     }
     Ok(())
@@ -121,10 +128,12 @@ fn errors_of_prepare_and_expiry_callbacks_count_as_the_sources() -> Outcome {
     let heard = failures(&ev);
     let _a = ev
         .defer()
+        .on_error(OnError::Disable)
         .prepare(|_, _| Err("prepare".into()))
         .attach(say('a'))?;
     let busy = ev.defer().enabled(Enabled::On).ratelimit(SECOND, 1);
     let _b = busy
+        .on_error(OnError::Disable)
         .on_ratelimit_expiry(|_, _| Err("expiry".into()))
         .attach(say('b'))?;
     assert_eq!(crate::advance(&ev, 5 * SECOND), "b");

@@ -193,7 +193,7 @@ fn from_the_destructor_of_whatever_a_failed_attach_was_given() -> Outcome {
                 .err()
         },
         |ev, guard| {
-            ev.every(Duration::MAX, Accuracy::EXACT)
+            ev.every(Duration::ZERO, Accuracy::EXACT)
                 .attach(move |_, _, _| guard())
                 .err()
         },

@@ -140,7 +140,7 @@ fn wakes_merge_and_one_from_the_handler_makes_it_run_again() -> Outcome {
     assert_eq!(drain(&ev), "ww");
     assert!(matches!(
         ev.woken_by(&waker).attach(say('x')),
-        Err(Error::AlreadyWatched(_))
+        Err(Error::InvalidArgument(_))
     ));
     Ok(())
 }

@@ -182,18 +182,18 @@ fn every_wake_up_is_the_one_that_the_live_timers_call_for() -> Outcome {
 }
 
 #[test]
-fn of_many_moves_by_id_the_last_counts_and_those_of_other_sources_do_nothing() -> Outcome {
+fn of_many_moves_the_last_counts_and_a_removed_timer_refuses_them() -> Outcome {
     let ev = simulated();
-    let gone = timer(&ev, 'x', 0, SECOND).id();
+    let gone = timer(&ev, 'x', 0, SECOND);
+    gone.remove();
     let (heir, moved) = (timer(&ev, 'h', 0, 9 * SECOND), timer(&ev, 'm', 0, SECOND));
-    let (other, start) = (defer(&ev, 'd', 0), ev.now_on(ClockId::Monotonic));
-    let periodic = ev.every(999 * SECOND, Accuracy::EXACT).attach(say('p'))?;
-    for seconds in (2..200).rev() {
-        for id in [moved.id(), gone, other.id()] {
-            ev.move_timer(id, start + seconds * SECOND)?;
-        }
+    for time in (2..200).rev().map(|seconds| ev.now() + seconds * SECOND) {
+        moved.set_time(time)?;
+        assert_eq!(
+            [gone.set_time(time), gone.handle().set_time(time)],
+            [const { Err(sdevent::Error::Stale) }; 2]
+        );
     }
-    ev.move_timer(periodic.id(), start + 5 * SECOND)?;
     assert_eq!(heir.time()? - moved.time()?, 7 * SECOND);
     assert_eq!(wakeups(&ev, 300 * SECOND), [2 * SECOND, 9 * SECOND]);
     Ok(())

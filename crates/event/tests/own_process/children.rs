@@ -312,6 +312,7 @@ fn what_cannot_be_watched_is_refused_by_cause() {
         let stops = ev.child(pid).events(ChildEvents::STOPPED);
         assert_eq!(errno(stops), Error::SignalNotBlocked(Signal::CHLD));
         drop(watched);
+        run_until(&ev, &mut String::new(), |_| !has_children());
         assert_eq!(errno(ev.child(pid)), Error::ChildGone(pid));
         ignore(Signal::CHLD);
         assert_eq!(errno(ev.spawn(&mut cat())), Error::ChildrenAutoReaped);
@@ -329,6 +330,7 @@ fn a_child_behind_a_non_blocking_pidfd_is_reaped_after_it_is_killed() {
                 .kill_on_drop(true)
                 .attach(|_, _, _| Ok(()))?,
         );
+        drop(ev);
         Ok(assert!(!has_children()))
     });
 }

@@ -41,8 +41,7 @@ fn without_descriptors_calls_fail_by_cause_and_a_retry_works() {
         };
         let calls: [&dyn Fn() -> sdevent::Result<()>; 10] = [
             &|| Loop::new().map(drop),
-            &|| ev.fd().map(drop),
-            &|| Waker::new().map(drop),
+            &|| ev.woken_by(&Waker::new()?).attach(say('x')).map(drop),
             &|| ev.after(SECOND, Accuracy::EXACT).attach(say('x')).map(drop),
             &|| ev.defer().ratelimit(SECOND, 1).attach(say('x')).map(drop),
             &|| ev.clock_change().attach(say('x')).map(drop),
@@ -59,6 +58,7 @@ fn without_descriptors_calls_fail_by_cause_and_a_retry_works() {
             },
             &|| signal(Delivery::Auto),
             &|| signal(Delivery::Block),
+            &|| ev.fd().map(drop),
         ];
         for call in calls {
             let hoard = exhaust()?;

@@ -23,7 +23,7 @@ fn a_failure_is_one_line_on_stderr_by_default() {
             .once(|_, _, _| Err("disk full".into()))?;
         Ok(drop(drain(&ev)))
     });
-    let expected = "sdevent: defer source \"flush\" failed and is now off: disk full\n";
+    let expected = "sdevent: defer source \"flush\" failed: disk full\n";
     assert!(output.is_none_or(|output| output.stderr == expected.as_bytes()));
 }
 

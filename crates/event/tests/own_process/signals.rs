@@ -216,12 +216,12 @@ fn a_source_unblocks_only_what_it_blocked() {
 }
 
 #[test]
-fn a_signal_that_is_blocked_already_needs_no_handler() {
+fn a_signal_that_was_blocked_and_sent_before_the_source_was_added_is_heard() {
     isolated_with(&[Signal::USR1], || {
         raise(Signal::USR1);
         let ev = Loop::new()?;
         let _source = listen(&ev, 's', Signal::USR1, Delivery::Auto);
-        Ok(assert!(drain(&ev) == "s" && !is_in("SigCgt", Signal::USR1)))
+        Ok(assert!(drain(&ev) == "s" && is_in("SigBlk", Signal::USR1)))
     });
 }
 

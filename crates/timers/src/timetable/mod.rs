@@ -114,7 +114,7 @@ impl<C> Timetable<C> {
         let entry = &mut self.table[slot];
         if entry.callback.is_none() {
             entry.phase = Phase::Rescheduled;
-            self.queue.set_time(&mut entry.timer, deadline);
+            entry.timer.set_time(deadline);
         } else {
             self.enqueue(slot, deadline);
         }
@@ -128,11 +128,9 @@ impl<C> Timetable<C> {
             while let Some(timer) = self.newest.take_any() {
                 self.insert(timer);
             }
-            let expired = self
-                .queue
-                .expire(now, SLICE, &mut self.table, &mut self.due);
+            let expired = self.queue.expire(now, SLICE, &self.table, &mut self.due);
             if self.due.is_empty() {
-                let window = expired.and_then(|()| self.queue.window(SLICE, &mut self.table));
+                let window = expired.and_then(|()| self.queue.window(SLICE, &self.table));
                 self.alarm = window.unwrap_or(AT_ONCE);
             }
             self.due.reverse();
@@ -213,15 +211,14 @@ impl<C> Timetable<C> {
             .table
             .insert(new.serial, new.deadline, Phase::Waiting, Some(new.callback));
         let entry = &mut self.table[slot];
-        self.queue
-            .set_accuracy(slot, &mut entry.timer, new.accuracy);
-        entry.place = self.queue.insert(slot, &mut entry.timer);
+        self.queue.set_accuracy(slot, &entry.timer, new.accuracy);
+        self.queue.insert(slot, &entry.timer);
     }
 
     #[inline(never)]
     fn remove_from_table(&mut self, key: Key) -> Option<C> {
         let slot = self.table.find(key)?;
-        self.queue.remove(slot, &mut self.table);
+        self.queue.remove(&self.table[slot].timer, &self.table);
         let entry = self.table.remove(slot);
         self.queue.forget(slot, &entry.timer);
         if self.table.is_mostly_empty() {
@@ -238,11 +235,11 @@ impl<C> Timetable<C> {
 
     #[inline]
     fn enqueue(&mut self, slot: u32, deadline: u64) {
-        if !self.queue.try_move(&mut self.table[slot].timer, deadline) {
-            self.queue.remove(slot, &mut self.table);
-            let timer = &mut self.table[slot].timer;
-            self.queue.set_time(timer, deadline);
-            self.table[slot].place = self.queue.insert(slot, timer);
+        if !self.queue.try_move(&self.table[slot].timer, deadline) {
+            self.queue.remove(&self.table[slot].timer, &self.table);
+            let timer = &self.table[slot].timer;
+            timer.set_time(deadline);
+            self.queue.insert(slot, timer);
         }
         let entry = &mut self.table[slot];
         entry.phase = Phase::Waiting;
@@ -271,11 +268,11 @@ impl<C> Timetable<C> {
             let slot = self
                 .table
                 .insert(old.serial, old.timer.time(), old.phase, old.callback);
-            let timer = &mut self.table[slot].timer;
+            let timer = &self.table[slot].timer;
             self.queue
                 .set_accuracy(slot, timer, queue.accuracy(old_slot, &old.timer));
             if old.timer.is_queued() {
-                self.table[slot].place = self.queue.insert(slot, timer);
+                self.queue.insert(slot, timer);
             }
         }
     }

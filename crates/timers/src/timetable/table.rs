@@ -31,7 +31,6 @@ pub(super) enum Phase {
 
 pub(super) struct Entry<C> {
     pub(super) timer: Timer,
-    pub(super) place: u32,
     pub(super) serial: Serial,
     pub(super) phase: Phase,
     /// `None` while it runs.
@@ -83,7 +82,6 @@ impl<C> Table<C> {
         let chain = chain_of(serial.number(), &self.chains);
         let slot = self.entries.insert(Entry {
             timer: Timer::new(deadline),
-            place: 0,
             serial,
             phase,
             callback,
@@ -161,13 +159,8 @@ impl<C> IndexMut<u32> for Table<C> {
 
 impl<C> TimerStore for Table<C> {
     #[inline]
-    fn timer(&mut self, slot: u32) -> &mut Timer {
-        &mut self[slot].timer
-    }
-
-    #[inline]
-    fn place(&mut self, slot: u32) -> &mut u32 {
-        &mut self[slot].place
+    fn timer(&self, slot: u32) -> &Timer {
+        &self[slot].timer
     }
 
     fn rank(&self, slot: u32) -> u64 {

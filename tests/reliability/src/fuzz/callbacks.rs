@@ -31,7 +31,7 @@ impl Actor {
 
     pub(super) fn handle<K: Kind>(&self, cx: &Context<(), K>) -> Outcome {
         self.world
-            .check_priority_order(cx.source_by_id(cx.source().id()));
+            .check_priority_order(cx.source().as_any().clone());
         self.prepare(cx)
     }
 
@@ -41,7 +41,7 @@ impl Actor {
         self.world
             .handles
             .borrow_mut()
-            .push((self.slot, cx.source_by_id(cx.source().id())));
+            .push((self.slot, cx.source().as_any().clone()));
         self.world.run_as_handler(self.slot);
         if self.world.dice().one_in(12) {
             let source = self.world.take_one(&self.world.sources, None);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use sdevent::kind::{Any, Child, Inotify, Io, Periodic, Pressure, RawIo, Timer};
+use sdevent::kind::{Child, Inotify, Io, Periodic, Pressure, RawIo, Timer};
 use sdevent::{AnyClock, Events, Handle, RateLimit, Signal, SourceKind, Stall, State, Timestamp};
 use sdevent_test_support::random::{Change, Control, Slot, When, Window};
 
@@ -31,9 +31,10 @@ impl World {
         }
         let sources = self.ev.snapshot()?.sources;
         let any = sources.get(dice.below(sources.len().max(1)));
-        Ok(self
-            .ev
-            .source_by_id::<Any>(any.context("there is no source")?.name.id))
+        let id = any.context("there is no source")?.name.id;
+        self.ev
+            .find_source(id)
+            .context("a snapshot lists a source that is gone")
     }
 
     pub(super) fn change_in_rust(self: &Rc<Self>, slot: Slot, change: Change) -> Result<()> {
@@ -80,40 +81,42 @@ impl World {
         source: &Handle,
         change: Change,
     ) -> Result<()> {
-        let (ev, id, kind) = (&self.ev, source.id(), source.kind());
+        let (_ev, _id, kind) = (&self.ev, source.id(), source.kind());
         let (is_raw, is_periodic) = (
             kind == Ok(SourceKind::RawIo),
             kind == Ok(SourceKind::Periodic),
         );
-        let io = || ev.source_by_id::<Io<OwnedFd>>(id);
-        let raw = || ev.source_by_id::<RawIo>(id);
-        let timer = || ev.source_by_id::<Timer<AnyClock>>(id);
-        let child = || ev.source_by_id::<Child>(id);
+        let io = || source.downcast::<Io<OwnedFd>>();
+        let raw = || source.downcast::<RawIo>();
+        let timer = || source.downcast::<Timer<AnyClock>>();
+        let child = || source.downcast::<Child>();
         match change {
-            Change::IoEvents(bits) if is_raw => raw().set_events(Events::from_bits_retain(bits))?,
-            Change::IoEvents(bits) => io().set_events(Events::from_bits_retain(bits))?,
+            Change::IoEvents(bits) if is_raw => {
+                raw()?.set_events(Events::from_bits_retain(bits))?
+            }
+            Change::IoEvents(bits) => io()?.set_events(Events::from_bits_retain(bits))?,
             Change::IoChannel(channel) if is_raw => {
-                raw().set_fd(self.outside.lend(channel, self.dice()))?;
+                raw()?.set_fd(self.outside.lend(channel, self.dice()))?;
             }
             Change::IoChannel(channel) => {
-                io().with(|fd| self.outside.descriptor(channel).map(|new| *fd = new))??;
+                io()?.with(|fd| self.outside.descriptor(channel).map(|new| *fd = new))??;
             }
-            Change::Borrow => io().with(|_| self.run_as_callback(Some(slot)))?,
-            Change::TakeBack => drop(io().into_source().into_inner()?),
+            Change::Borrow => io()?.with(|_| self.run_as_callback(Some(slot)))?,
+            Change::TakeBack => drop(io()?.clone().into_source().into_inner()?),
             Change::Time(When::Absolute(micros) | When::Relative(micros)) if is_periodic => {
-                ev.source_by_id::<Periodic>(id).restart(duration(micros))?;
+                source.downcast::<Periodic>()?.restart(duration(micros))?;
             }
             Change::Time(When::Absolute(micros)) => {
-                timer().set_time(Timestamp::from_micros(micros))?
+                timer()?.set_time(Timestamp::from_micros(micros))?
             }
-            Change::Time(When::Relative(micros)) => timer().restart(duration(micros))?,
-            Change::Accuracy(micros) => timer().set_accuracy(within(micros))?,
-            Change::OwnProcess(own) => child().set_kill_on_drop(own)?,
+            Change::Time(When::Relative(micros)) => timer()?.restart(duration(micros))?,
+            Change::Accuracy(micros) => timer()?.set_accuracy(within(micros))?,
+            Change::OwnProcess(own) => child()?.set_kill_on_drop(own)?,
             // A spawned child that stayed stopped would keep the program from ending.
-            Change::SignalChild(libc::SIGKILL) => child().kill(Signal::KILL)?,
-            Change::SignalChild(_) => child().kill(Signal::CONT)?,
-            Change::Stall => _ = ev.source_by_id::<Pressure>(id).set_stall(Stall::Full)?,
-            Change::Inspect => drop(ev.source_by_id::<Inotify>(id).path()?),
+            Change::SignalChild(libc::SIGKILL) => child()?.kill(Signal::KILL)?,
+            Change::SignalChild(_) => child()?.kill(Signal::CONT)?,
+            Change::Stall => _ = source.downcast::<Pressure>()?.set_stall(Stall::Full)?,
+            Change::Inspect => drop(source.downcast::<Inotify>()?.path()?),
             _ => unreachable!("{change:?} is not in the profile"),
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use sdevent::{Enabled, State, kind};
+use sdevent::{Enabled, State};
 
 use super::{HEARD, Rig};
 use crate::faults::supervisor;
@@ -86,8 +86,7 @@ impl Rig {
         for (id, failure) in self.failures.take() {
             ensure!(supervisor::injected() > 0, "without a fault, {failure}");
             // The program has been told, so it can turn the source on again.
-            let source = self.ev.source_by_id::<kind::Any>(id);
-            if source.exists() {
+            if let Some(source) = self.ev.find_source(id) {
                 self.retry(|| source.set_enabled(Enabled::On))?;
             }
         }

@@ -1,6 +1,8 @@
 //! Sources that wait for a child process.
 
 mod process;
+mod reaper;
+mod source;
 mod status;
 mod watching;
 
@@ -9,29 +11,12 @@ use std::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use std::rc::Rc;
 
 use self::process::Process;
+pub use self::source::Child;
+use self::source::Opener;
 pub use self::status::{ChildEvents, ChildInfo, ChildStatus};
-pub(crate) use self::watching::{ChildDriver, Children};
-use crate::builder::once;
-use crate::engine::{Call, Data};
-use crate::kind::stands_for;
-use crate::{
-    Builder, Context, Enabled, Error, EventLoop, Events, Handle, Outcome, Result, Signal, Source,
-    SourceKind, sys,
-};
-
-/// A source that waits for a child process. See [`EventLoop::spawn`] and [`EventLoop::child`].
-pub struct Child {
-    process: Opener,
-    events: ChildEvents,
-    kill_on_drop: bool,
-}
-stands_for!(Child, Child);
-
-enum Opener {
-    Pid(u32),
-    Pidfd(Box<dyn AsFd>),
-    Spawned(Result<Box<Process>>),
-}
+use self::watching::Children;
+use crate::interface::once;
+use crate::{Builder, Context, Error, EventLoop, Handle, Outcome, Result, Signal, Source, sys};
 
 impl<S: 'static> EventLoop<S> {
     /// Starts `command` with no signal blocked, and watches it until it exits.
@@ -55,19 +40,36 @@ impl<S: 'static> EventLoop<S> {
     /// assert_eq!(status, Some(ChildStatus::Exited(3)));
     /// # Ok::<(), sdevent::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// From `attach`: [`Error::Spawn`], and those of [`child`](Self::child).
     pub fn spawn(&self, command: &mut Command) -> Builder<'_, S, Child> {
-        let usable = ChildEvents::EXITED.check(&self.core);
-        self.watch_process(Opener::Spawned(
-            usable
-                .and_then(|()| Process::spawn(command, &self.core))
-                .map(Box::new),
-        ))
+        let usable = self
+            .core
+            .check_open()
+            .and_then(|()| ChildEvents::EXITED.check());
+        let process = usable.and_then(|()| Process::spawn(command, &self.stateless()));
+        self.watch_process(process.map(|process| Opener::Spawned(Box::new(process))))
     }
 
     /// A source that runs once, when the child `pid` exits. The child is reaped after the handler.
+    ///
+    /// The source turns off when the process is gone. If something else reaps it first, the
+    /// handler never runs and the source fails with [`Error::ChildGone`].
+    ///
+    /// # Errors
+    /// From `attach`: [`Error::ChildGone`], [`Error::ChildTaken`], [`Error::ChildrenAutoReaped`] or
+    /// [`Error::Os`]. Stops and continuations need `SIGCHLD` blocked in every thread, or it is
+    /// [`Error::SignalNotBlocked`].
     #[doc(alias = "sd_event_add_child")]
     pub fn child(&self, pid: u32) -> Builder<'_, S, Child> {
-        self.watch_process(Opener::Pid(pid))
+        let too_low = Error::InvalidArgument("a child's process id is at least 2");
+        self.watch_process(
+            (2..=i32::MAX as u32)
+                .contains(&pid)
+                .then_some(Opener::Pid(pid))
+                .ok_or(too_low),
+        )
     }
 
     /// Like [`child`](Self::child), given an owned or borrowed pidfd.
@@ -76,97 +78,28 @@ impl<S: 'static> EventLoop<S> {
         alias = "sd_event_source_get_child_pidfd_own"
     )]
     pub fn child_by_pidfd(&self, pidfd: impl AsFd + 'static) -> Builder<'_, S, Child> {
-        self.watch_process(Opener::Pidfd(Box::new(pidfd)))
+        self.watch_process(Ok(Opener::Pidfd(Box::new(pidfd))))
     }
 
-    fn watch_process(&self, process: Opener) -> Builder<'_, S, Child> {
-        Builder::new(
-            self,
-            Enabled::Oneshot,
-            Child {
-                process,
-                events: ChildEvents::EXITED,
-                kill_on_drop: false,
-            },
-        )
+    fn watch_process(&self, opener: Result<Opener>) -> Builder<'_, S, Child> {
+        self.try_add(opener.map(|opener| Child::new(opener, self.shared(Children::default))))
     }
 }
 
 impl<S: 'static> Builder<'_, S, Child> {
     /// Chooses what to wait for, which is otherwise the exit. To hear of more
-    /// than one change, also turn the source [on](Enabled::On).
+    /// than one change, also turn the source [on](crate::Enabled::On).
     ///
     /// Only `SIGCHLD` announces stops and continuations. So that signal must be neither ignored
     /// nor set to `SA_NOCLDSTOP`, and only one loop in a process can wait for them.
-    pub fn events(mut self, events: ChildEvents) -> Self {
-        self.kind.events = events;
-        self
+    pub fn events(self, events: ChildEvents) -> Self {
+        self.configure(|child| child.events = events)
     }
 
-    /// Kills and reaps the process when the source is removed.
-    pub fn kill_on_drop(mut self, kill: bool) -> Self {
-        self.kind.kill_on_drop = kill;
-        self
-    }
-
-    /// Adds the source. It turns off when the process is gone. If something else reaps it first,
-    /// the handler never runs and the error hook hears [`Error::ChildGone`].
-    ///
-    /// # Errors
-    /// [`Error::Spawn`], [`Error::ChildGone`], [`Error::ChildTaken`], [`Error::ChildrenAutoReaped`] or [`Error::Os`].
-    /// Stops and continuations need `SIGCHLD` blocked in every thread, or it is [`Error::SignalNotBlocked`].
-    pub fn attach(
-        self,
-        handler: impl FnMut(&mut S, &Context<S, Child>, &ChildInfo) -> Outcome + 'static,
-    ) -> Result<Source<Child>> {
-        let Child {
-            process,
-            events,
-            kill_on_drop,
-        } = self.kind;
-        let core = &self.options.ev.core;
-        if let Opener::Pid(pid) = process
-            && !(2..=i32::MAX as u32).contains(&pid)
-        {
-            return Err(Error::InvalidArgument("a child's process id is at least 2"));
-        }
-        events.check(core)?;
-        let mut process = match process {
-            Opener::Pid(pid) => Process::open(pid, core)
-                .map_err(|error| core.inner().blame_source_of(pid, error))?,
-            Opener::Pidfd(pidfd) => Process::adopt(pidfd, core)?,
-            Opener::Spawned(process) => *process?,
-        };
-        process.events = events;
-        let process = Rc::new(process);
-        // The process goes before the handler, whose destructor may free what it uses.
-        let mut parts = (Rc::clone(&process), handler);
-        let callback = move |call: Call<'_>| {
-            let (process, handler) = { &mut parts };
-            Context::enter(call, |state, cx| {
-                let Some(info) = process.event.take() else {
-                    return Ok(());
-                };
-                let _reaper = Reaper {
-                    process,
-                    info,
-                    source: cx.source(),
-                };
-                handler(state, cx, &info)
-            })
-        };
-        let source = self.options.add(
-            SourceKind::Child,
-            Data::watch(process.fd),
-            callback,
-            |inner, index| {
-                inner.table.set_detail(index, &process);
-                inner.set_events(index, Events::IN)?;
-                inner.add_child(index)
-            },
-        )?;
-        process.kill_on_drop.set(kill_on_drop);
-        Ok(source)
+    /// Kills the process when the source is removed. The loop goes on, and reaps it when it has
+    /// died; a loop that has finished or is dropped waits for that.
+    pub fn kill_on_drop(self, kill: bool) -> Self {
+        self.configure(|child| child.kill_on_drop = kill)
     }
 
     /// Adds a source that the loop owns, and removes when it runs.
@@ -177,56 +110,34 @@ impl<S: 'static> Builder<'_, S, Child> {
         self,
         handler: impl FnOnce(&mut S, &Context<S, Child>, ChildInfo) -> Outcome + 'static,
     ) -> Result<Handle<Child>> {
-        let mut handler = once(handler);
-        self.attach(move |state, cx, info| handler(state, cx, *info))
-            .map(Source::float)
-    }
-}
-
-/// Finishes a dispatch when the handler has returned or panicked.
-struct Reaper<'a> {
-    process: &'a Process,
-    info: ChildInfo,
-    source: Handle<Child>,
-}
-
-impl Drop for Reaper<'_> {
-    fn drop(&mut self) {
-        let reap =
-            self.info.status().is_final() && !self.process.events.contains(ChildEvents::NO_REAP);
-        if reap {
-            self.process.reap();
-        }
-        // It fails only if the handler has removed the source.
-        _ = self.source.access(|inner, index| {
-            if reap {
-                inner.turn_off(index);
-            }
-            if self.process.missed_sigchld.take() {
-                inner.catch_up_on_child(index);
-            }
-            Ok(())
-        });
+        self.attach(once::<S, Child>(|state, cx, info| {
+            handler(state, cx, *info)
+        }))
+        .map(Source::float)
     }
 }
 
 impl Handle<Child> {
+    fn process(&self) -> Result<Rc<Process>> {
+        self.with_kind(|child, _| Rc::clone(child.process()))
+    }
+
     /// The process id.
     #[doc(alias = "sd_event_source_get_child_pid")]
     pub fn pid(&self) -> Result<u32> {
-        Ok(self.detail::<Process>()?.pid)
+        Ok(self.process()?.pid)
     }
 
     /// The process's pidfd, which is open for as long as the source exists.
     #[doc(alias = "sd_event_source_get_child_pidfd")]
     pub fn pidfd(&self) -> Result<RawFd> {
-        Ok(self.detail::<Process>()?.fd)
+        Ok(self.process()?.fd)
     }
 
     /// Leaves the pidfd open when the source is removed, for the caller to close then.
     #[doc(alias = "sd_event_source_set_child_pidfd_own")]
     pub fn leak_pidfd(&self) -> Result<RawFd> {
-        let process = self.detail::<Process>()?;
+        let process = self.process()?;
         process.leaks_pidfd.set(true);
         Ok(process.fd)
     }
@@ -234,14 +145,13 @@ impl Handle<Child> {
     /// Whether the process is killed when the source is removed.
     #[doc(alias = "sd_event_source_get_child_process_own")]
     pub fn kills_on_drop(&self) -> Result<bool> {
-        Ok(self.detail::<Process>()?.kill_on_drop.get())
+        Ok(self.process()?.kill_on_drop.get())
     }
 
     /// Sets whether the process is killed and reaped when the source is removed. A forked copy never kills.
     #[doc(alias = "sd_event_source_set_child_process_own")]
     pub fn set_kill_on_drop(&self, kill: bool) -> Result<()> {
-        self.detail::<Process>()
-            .map(|process| process.kill_on_drop.set(kill))
+        self.process().map(|process| process.kill_on_drop.set(kill))
     }
 
     /// Sends `signal` to the process, and never to another that has taken its id.
@@ -263,7 +173,7 @@ impl Handle<Child> {
     /// # Errors
     /// [`Error::ChildGone`] once its exit has been seen, and those of [`kill`](Self::kill).
     pub fn kill_with(&self, signal: Signal, info: Option<&libc::siginfo_t>) -> Result<()> {
-        let process = self.detail::<Process>()?;
+        let process = self.process()?;
         if process.ended.get() {
             return Err(Error::ChildGone(process.pid));
         }
@@ -293,7 +203,7 @@ impl Handle<Child> {
         &self,
         take: impl FnOnce(&mut std::process::Child) -> Option<P>,
     ) -> Result<Option<P>> {
-        let process = self.detail::<Process>()?;
+        let process = self.process()?;
         let pipe = process.spawned.borrow_mut().as_mut().and_then(take);
         if let Some(pipe) = &pipe {
             rustix::io::ioctl_fionbio(pipe, true).map_err(Error::os("ioctl"))?;

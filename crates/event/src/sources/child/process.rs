@@ -4,17 +4,15 @@ use std::cell::{Cell, RefCell};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
 use std::process::Command;
-use std::rc::{Rc, Weak};
 
-use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
-use super::{ChildEvents, ChildInfo};
-use crate::engine::Core;
+use super::reaper::{Reaper, try_reap, wait_until_reaped};
+use super::status::{ChildEvents, ChildInfo};
 use crate::sys::descriptor::above_stdio;
 use crate::sys::{self, Origin};
-use crate::{Error, EventLoop, Events, Handle, Outcome, Result, Source};
+use crate::{Error, EventLoop, LoopHandle, Result};
 
 enum Pidfd {
     Opened(OwnedFd),
@@ -49,13 +47,14 @@ pub(super) struct Process {
     pub(super) event: Cell<Option<ChildInfo>>,
     /// A `SIGCHLD` came while it was pending.
     pub(super) missed_sigchld: Cell<bool>,
+    pub(super) is_traced: Cell<bool>,
     pub(super) ended: Cell<bool>,
     reaped: Cell<bool>,
     pub(super) kill_on_drop: Cell<bool>,
     pub(super) leaks_pidfd: Cell<bool>,
     /// Present if we started it, and so nobody else will reap it.
     pub(super) spawned: RefCell<Option<std::process::Child>>,
-    core: Weak<Core>,
+    ev: LoopHandle,
     origin: Origin,
 }
 
@@ -84,29 +83,29 @@ fn not_started(command: &Command, error: &io::Error) -> Error {
 }
 
 impl Process {
-    pub(super) fn open(pid: u32, core: &Rc<Core>) -> Result<Self> {
+    pub(super) fn open(pid: u32, ev: &EventLoop) -> Result<Self> {
         let raw = Pid::from_raw(pid as i32).ok_or(Error::ChildGone(pid))?;
         let pidfd = pidfd_open(raw, PidfdFlags::empty())
             .and_then(above_stdio)
             .map_err(explain(pid, "pidfd_open"))?;
-        Self::new(pid, Pidfd::Opened(pidfd), core)
+        Self::new(pid, Pidfd::Opened(pidfd), ev)
     }
 
-    pub(super) fn adopt(pidfd: Box<dyn AsFd>, core: &Rc<Core>) -> Result<Self> {
+    pub(super) fn adopt(pidfd: Box<dyn AsFd>, ev: &EventLoop) -> Result<Self> {
         let fd = pidfd.as_fd().as_raw_fd();
         Self::new(
             sys::process::pid_by_ioctl(pidfd.as_fd()).or_else(|errno| pid_by_proc(fd, errno))?,
             Pidfd::Given(pidfd),
-            core,
+            ev,
         )
     }
 
-    pub(super) fn spawn(command: &mut Command, core: &Rc<Core>) -> Result<Self> {
+    pub(super) fn spawn(command: &mut Command, ev: &EventLoop) -> Result<Self> {
         sys::process::unblock_signals_in(command);
         let mut child = command
             .spawn()
             .map_err(|error| not_started(command, &error))?;
-        let process = Self::open(child.id(), core).inspect_err(|_| {
+        let process = Self::open(child.id(), ev).inspect_err(|_| {
             _ = child.kill();
             _ = child.wait();
         })?;
@@ -116,7 +115,7 @@ impl Process {
         Ok(process)
     }
 
-    fn new(pid: u32, pidfd: Pidfd, core: &Rc<Core>) -> Result<Self> {
+    fn new(pid: u32, pidfd: Pidfd, ev: &EventLoop) -> Result<Self> {
         Ok(Self {
             pid,
             fd: pidfd.as_fd().as_raw_fd(),
@@ -124,12 +123,13 @@ impl Process {
             events: ChildEvents::EXITED,
             event: Cell::new(None),
             missed_sigchld: Cell::new(false),
+            is_traced: Cell::new(false),
             ended: Cell::new(false),
             reaped: Cell::new(false),
             kill_on_drop: Cell::new(false),
             leaks_pidfd: Cell::new(false),
             spawned: RefCell::new(None),
-            core: Rc::downgrade(core),
+            ev: ev.handle(),
             origin: Origin::here()?,
         })
     }
@@ -144,47 +144,30 @@ impl Process {
         self.reaped.get()
     }
 
-    /// Blocks until the process has ended, and reaps it.
-    fn wait_until_reaped(&self) {
-        // With a non-blocking pidfd, `waitid` does not wait.
-        while let (Err(Errno::AGAIN), Some(pidfd)) =
-            (sys::process::wait(self.fd, libc::WEXITED), &self.pidfd)
-        {
-            _ = poll(&mut [PollFd::new(pidfd, PollFlags::IN)], None);
-        }
-    }
-
-    /// Leaves the loop a source that reaps the process when it ends.
-    fn hand_over(&mut self) {
-        let (Some(core), Some(pidfd)) = (self.core.upgrade(), self.pidfd.take()) else {
+    /// Sees to it that the process leaves no zombie, if that is our job.
+    fn abandon(&mut self) {
+        let is_ours =
+            self.spawned.get_mut().is_some() && !self.events.contains(ChildEvents::NO_REAP);
+        // Waiting for a process that could not be killed would hang.
+        let is_dying = self.kill_on_drop.get()
+            && (self.ended.get()
+                || sys::process::send_signal(self.fd, libc::SIGKILL, None).is_ok());
+        if !(is_dying || is_ours) || self.reap() {
             return;
-        };
-        let ev = EventLoop::<()>::view(&core);
-        let (pidfd, name) = (Rc::new(pidfd), format!("reaper of process {}", self.pid));
-        let reaper = ev.io(Rc::clone(&pidfd), Events::IN).description(&name);
-        let reaper = reaper.attach(|(), cx, (pidfd, _)| reap_and_leave(pidfd, cx.source()));
-        if reaper.map(Source::float).is_err() {
-            // Without room in epoll, it tries whenever the loop has done something else.
-            let reaper = ev.post().description(name);
-            _ = reaper
-                .attach(move |(), cx, ()| reap_and_leave(&pidfd, cx.source()))
-                .map(Source::float);
+        }
+        match self.pidfd.take_if(|_| !self.leaks_pidfd.get()) {
+            Some(pidfd) => Reaper::start(&self.ev, pidfd, is_dying, self.origin),
+            // The pidfd is the program's from now on.
+            None if is_dying => wait_until_reaped(self.as_fd()),
+            None => {}
         }
     }
 }
 
-fn reap_and_leave<K>(pidfd: &Pidfd, reaper: Handle<K>) -> Outcome {
-    if try_reap(pidfd.as_fd().as_raw_fd()) {
-        reaper.remove();
+impl AsFd for Process {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.pidfd.as_ref().expect("only dropping takes it").as_fd()
     }
-    Ok(())
-}
-
-fn try_reap(pidfd: RawFd) -> bool {
-    !matches!(
-        sys::process::wait(pidfd, libc::WEXITED | libc::WNOHANG),
-        Ok(None)
-    )
 }
 
 /// For kernels whose pidfds have no ioctl, which failed with `errno`.
@@ -208,20 +191,7 @@ fn pid_by_proc(fd: RawFd, errno: Errno) -> Result<u32> {
 impl Drop for Process {
     fn drop(&mut self) {
         if self.origin.is_here() && !self.reaped.get() {
-            if self.kill_on_drop.get() {
-                // Waiting for a process that could not be killed would hang.
-                if self.ended.get()
-                    || sys::process::send_signal(self.fd, libc::SIGKILL, None).is_ok()
-                {
-                    self.wait_until_reaped();
-                }
-            } else if self.spawned.get_mut().is_some()
-                && !self.events.contains(ChildEvents::NO_REAP)
-                && !self.reap()
-                && !self.leaks_pidfd.get()
-            {
-                self.hand_over();
-            }
+            self.abandon();
         }
         if let Some(pidfd) = self.pidfd.take_if(|_| self.leaks_pidfd.get()) {
             pidfd.leave_open();

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use crate::engine::Core;
 use crate::sys::process::{WaitInfo, children_are_auto_reaped};
 use crate::sys::signal::is_blocked;
 use crate::{Error, Result, Signal};
@@ -32,14 +31,13 @@ impl ChildEvents {
         self & (Self::STOPPED | Self::CONTINUED)
     }
 
-    /// Whether `core` can watch a child for these events now.
-    pub(super) fn check(self, core: &Core) -> Result<()> {
+    /// Whether a child can be watched for these events now.
+    pub(super) fn check(self) -> Result<()> {
         if self.is_empty() || !Self::all().contains(self) {
             return Err(Error::InvalidArgument(
                 "a child source needs events to wait for, and only known ones",
             ));
         }
-        core.edit()?;
         if !self.pauses().is_empty() && !is_blocked(Signal::CHLD) {
             Err(Error::SignalNotBlocked(Signal::CHLD))
         } else if self.contains(Self::EXITED) && children_are_auto_reaped() {

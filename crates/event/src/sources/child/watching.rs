@@ -1,200 +1,191 @@
 //! Learning what children do. A pidfd reports the exit; stops and continuations
 //! need a `SIGCHLD` and a scan of the sources that want them.
 
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
-use std::os::fd::{AsFd, AsRawFd};
+use std::rc::{Rc, Weak};
 
 use rustix::io::Errno;
 
-use super::{ChildEvents, ChildInfo, Process};
-use crate::engine::{Driver, Flags, Inner, Registration, Target, WatchDriver};
+use super::process::Process;
+use super::status::{ChildEvents, ChildInfo};
+use crate::kind::{Any, Cause, Control, Kind};
+use crate::sources::signal::Registry;
 use crate::sys::process::wait;
 use crate::sys::signal::{SignalSet, Signalfd};
-use crate::{Error, Events, Result, Signal};
+use crate::{Error, EventLoop, Events, Outcome, Result, Signal, Source, SourceId, SourceKind};
 
+/// What a loop's child sources share.
 #[derive(Default)]
-pub(crate) struct Children {
-    by_pid: BTreeMap<u32, u32>,
+pub(super) struct Children {
+    pub(super) by_pid: RefCell<BTreeMap<u32, Weak<Process>>>,
     /// The live sources that want stops or continuations, oldest first.
-    scanned: BTreeMap<u64, u32>,
-    /// Open while there are any.
-    sigchld: Option<(Signalfd, Registration)>,
-    pub(crate) needs_scan: bool,
+    scanned: RefCell<BTreeMap<SourceId, (Control<Any>, Weak<Process>)>>,
+    scanner: OnceCell<Source<Scanner>>,
 }
 
 impl Children {
-    pub(crate) fn note_sigchld(&mut self) {
-        self.needs_scan = !self.scanned.is_empty();
-    }
-}
-
-pub(crate) struct ChildDriver;
-
-impl Driver for ChildDriver {
-    fn start(&self, inner: &mut Inner, index: u32) -> Result<()> {
-        WatchDriver.start(inner, index)?;
-        if !inner
-            .table
-            .detail::<Process>(index)
-            .events
-            .pauses()
-            .is_empty()
-        {
-            inner
-                .listen_for_sigchld()
-                .inspect_err(|_| WatchDriver.stop(inner, index))?;
-            inner
-                .children
-                .scanned
-                .insert(inner.table[index].serial, index);
-            inner.catch_up_on_child(index);
-        }
-        Ok(())
-    }
-
-    fn stop(&self, inner: &mut Inner, index: u32) {
-        WatchDriver.stop(inner, index);
-        inner.children.scanned.remove(&inner.table[index].serial);
-        if let Some((_fd, registration)) = inner
-            .children
-            .sigchld
-            .take_if(|_| inner.children.scanned.is_empty())
-        {
-            inner.poller.delete(registration);
-        }
-    }
-
-    fn move_to(&self, inner: &mut Inner, index: u32, level: u32) -> Result<()> {
-        WatchDriver.move_to(inner, index, level)
-    }
-
-    fn detach(&self, inner: &mut Inner, index: u32) {
-        let pid = inner.table.detail::<Process>(index).pid;
-        if inner.children.by_pid.get(&pid) == Some(&index) {
-            inner.children.by_pid.remove(&pid);
-        }
-    }
-}
-
-impl Inner {
-    /// Says why `pid` could not be opened: upstream blames a source that has it first.
-    pub(super) fn blame_source_of(&self, pid: u32, error: Error) -> Error {
-        if self.children.by_pid.contains_key(&pid) {
-            Error::ChildTaken(pid)
-        } else {
-            error
-        }
-    }
-
-    pub(super) fn add_child(&mut self, index: u32) -> Result<()> {
-        let process = self.table.detail::<Process>(index);
-        // The id of a process that has been reaped can come round again.
-        let other = self.children.by_pid.get(&process.pid).copied();
-        if other.is_some_and(|other| !self.table.detail::<Process>(other).is_reaped()) {
-            return Err(Error::ChildTaken(process.pid));
-        }
-        self.children.by_pid.insert(process.pid, index);
-        // As upstream, the next iteration polls whether or not the child has stopped.
-        self.children.needs_scan |= !process.events.pauses().is_empty();
-        Ok(())
-    }
-
-    fn listen_for_sigchld(&mut self) -> Result<()> {
-        if self.children.sigchld.is_none() {
-            let fd = Signalfd::new(SignalSet::only(Signal::CHLD)).map_err(Error::os("signalfd"))?;
+    fn with_scanner<R>(
+        self: &Rc<Self>,
+        ev: &EventLoop,
+        action: impl FnOnce(&Scanner, &Control<Scanner>) -> R,
+    ) -> Result<R> {
+        if self.scanner.get().is_none() {
+            let scanner = Scanner {
+                children: Rc::downgrade(self),
+                signals: ev.shared(Registry::default),
+                sigchld: RefCell::default(),
+            };
             // It stands for sources of any priority.
-            let registration = self.poller.add(
-                fd.as_fd().as_raw_fd(),
-                Target::Children,
-                Events::IN,
-                Some(i64::MIN),
-            )?;
-            self.children.sigchld = Some((fd, registration));
+            let scanner = ev.add_helper(scanner, i64::MIN)?;
+            self.scanner.get_or_init(|| scanner);
         }
+        self.scanner.get().ok_or(Error::Stale)?.with_kind(action)
+    }
+
+    pub(super) fn request_scan(self: &Rc<Self>, ev: &EventLoop) -> Result<()> {
+        self.with_scanner(ev, |_, scanner| scanner.request_check())
+    }
+
+    pub(super) fn start_scanning(
+        self: &Rc<Self>,
+        source: &Control<Any>,
+        process: &Rc<Process>,
+    ) -> Result<()> {
+        self.with_scanner(source.ev(), Scanner::listen)??;
+        self.scanned
+            .borrow_mut()
+            .insert(source.id(), (source.clone(), Rc::downgrade(process)));
+        self.catch_up(source, process);
         Ok(())
     }
 
-    #[cold]
-    pub(crate) fn read_sigchld(&mut self) -> Result<()> {
-        let Some((fd, _)) = &self.children.sigchld else {
-            return Ok(());
-        };
-        if self.is_signal_queued(Signal::CHLD) {
-            // Like any signal, it stays in the kernel until its source can take it.
-            self.children.note_sigchld();
-        } else if let Some(info) = fd.take().map_err(Error::os("reading a signalfd"))? {
-            self.children.note_sigchld();
-            self.deliver_signal(info);
+    pub(super) fn stop_scanning(self: &Rc<Self>, source: &Control<Any>) {
+        let was_scanned = self.scanned.borrow_mut().remove(&source.id()).is_some();
+        if was_scanned && self.scanned.borrow().is_empty() {
+            _ = self.with_scanner(source.ev(), Scanner::stop_listening);
         }
-        Ok(())
     }
 
     /// Looks for a stop or continuation whose `SIGCHLD` came while the source was off or pending.
-    pub(super) fn catch_up_on_child(&mut self, index: u32) {
-        let process = self.table.detail::<Process>(index);
-        let pauses = process.events.pauses();
-        if self.table[index].is_live() && !pauses.is_empty() {
-            let news = wait(process.fd, pauses.bits() | libc::WNOHANG | libc::WNOWAIT);
-            self.children.needs_scan |= matches!(news, Ok(Some(_)));
+    pub(super) fn catch_up(self: &Rc<Self>, source: &Control<Any>, process: &Process) {
+        let options = process.events.pauses().bits() | libc::WNOHANG | libc::WNOWAIT;
+        if source.is_live() && matches!(wait(process.fd, options), Ok(Some(_))) {
+            _ = self.request_scan(source.ev());
         }
     }
 
     /// Returns whether any child has stopped or continued.
-    pub(crate) fn scan_children(&mut self) -> bool {
-        self.children.needs_scan = false;
-        let (mut found, mut from) = (false, 0);
-        while let Some((&serial, &index)) = self.children.scanned.range(from..).next() {
-            from = serial + 1;
-            let process = self.table.detail::<Process>(index);
-            if self.table[index].flags.contains(Flags::PENDING) {
+    fn scan(&self) -> bool {
+        let mut found = false;
+        for (source, process) in self.scanned.borrow().values() {
+            let Some(process) = process.upgrade() else {
+                continue;
+            };
+            if source.is_ready() {
                 process.missed_sigchld.set(true);
             // An error means that it has ended, which its pidfd will say.
             } else if let Ok(Some(info)) =
                 wait(process.fd, process.events.pauses().bits() | libc::WNOHANG)
             {
                 process.event.set(Some(ChildInfo(info)));
-                self.raise(index);
+                source.mark_ready();
                 found = true;
             }
         }
         found
     }
+}
 
-    /// Follows a report from a child's pidfd.
-    #[inline(never)]
-    pub(crate) fn child_has_ended(&mut self, index: u32) {
-        if self.table[index].flags.contains(Flags::PENDING) {
-            return;
+/// The helper that hears `SIGCHLD` while any source is scanned, and scans.
+struct Scanner {
+    children: Weak<Children>,
+    signals: Rc<Registry>,
+    sigchld: RefCell<Option<Signalfd>>,
+}
+
+impl Scanner {
+    fn listen(&self, scanner: &Control<Self>) -> Result<()> {
+        if self.sigchld.borrow().is_none() {
+            let fd = Signalfd::new(SignalSet::only(Signal::CHLD)).map_err(Error::os("signalfd"))?;
+            scanner.watch(&fd, Events::IN)?;
+            self.sigchld.replace(Some(fd));
+            self.signals
+                .sigchld_watcher
+                .replace(Some(scanner.as_any().clone()));
         }
-        let process = self.table.detail::<Process>(index);
-        let exit = wait(process.fd, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
-        // A tracer sees the exit before the parent does. The pidfd stays readable
-        // meanwhile, but gives another edge when the tracer lets go.
-        let mut events = Events::IN;
-        events.set(Events::EDGE, matches!(exit, Ok(None)));
-        if events != self.table[index].watch().events()
-            && let Err(error) = self.set_events(index, events)
-        {
-            return self.give_up(index, error);
-        }
-        match exit {
-            Ok(None) => {}
-            Ok(Some(info)) if process.events.contains(ChildEvents::EXITED) => {
-                process.ended.set(true);
-                process.event.set(Some(ChildInfo(info)));
-                self.raise(index);
-            }
-            // Something else has reaped it, or it is not our child: the handler will never hear.
-            Err(Errno::CHILD)
-                if !process.ended.replace(true) && process.events.contains(ChildEvents::EXITED) =>
-            {
-                self.let_go(index, Error::ChildGone(process.pid));
-            }
-            Ok(Some(_)) | Err(Errno::CHILD) => {
-                process.ended.set(true);
-                self.turn_off(index);
-            }
-            Err(errno) => self.give_up(index, Error::os("waitid")(errno)),
-        }
+        Ok(())
     }
+
+    fn stop_listening(&self, scanner: &Control<Self>) {
+        self.signals.sigchld_watcher.take();
+        self.sigchld.take().inspect(|fd| scanner.unwatch(fd));
+    }
+}
+
+impl Kind for Scanner {
+    type Event<'a> = ();
+    const KIND: SourceKind = SourceKind::Other("child scanner");
+
+    fn notice(&self, scanner: &Control<Self>, cause: Cause) -> Result<()> {
+        if cause == Cause::Check {
+            // A child may have written more since the poll, and then stopped.
+            if self
+                .children
+                .upgrade()
+                .is_some_and(|children| children.scan())
+            {
+                scanner.repeat_poll();
+            }
+        } else if self.signals.is_queued(Signal::CHLD) {
+            // Like any signal, it stays in the kernel until its source can take it.
+            scanner.request_check();
+        } else if let Some(fd) = &*self.sigchld.borrow()
+            && let Some(info) = fd.take().map_err(Error::os("reading a signalfd"))?
+        {
+            self.signals.deliver(info);
+        }
+        Ok(())
+    }
+
+    fn dispatch(&self, _: &Control<Self>, _: impl FnOnce(()) -> Outcome) -> Outcome {
+        Ok(())
+    }
+}
+
+/// Follows a report from a child's pidfd.
+pub(super) fn look_for_exit(source: &Control<Any>, process: &Process) -> Result<()> {
+    let exit = wait(process.fd, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+    // A tracer sees the exit before the parent does. The pidfd stays readable
+    // meanwhile, but gives another edge when the tracer lets go.
+    let is_traced = matches!(exit, Ok(None));
+    if process.is_traced.replace(is_traced) != is_traced {
+        source.watch(
+            process,
+            if is_traced {
+                Events::IN | Events::EDGE
+            } else {
+                Events::IN
+            },
+        )?;
+    }
+    let wants_exit = process.events.contains(ChildEvents::EXITED);
+    match exit {
+        Ok(None) => {}
+        Ok(Some(info)) if wants_exit => {
+            process.ended.set(true);
+            process.event.set(Some(ChildInfo(info)));
+            source.mark_ready();
+        }
+        // Something else has reaped it, or it is not our child: the handler will never hear.
+        Err(Errno::CHILD) if !process.ended.replace(true) && wants_exit => {
+            source.fail_without_exit(Error::ChildGone(process.pid))
+        }
+        Ok(Some(_)) | Err(Errno::CHILD) => {
+            process.ended.set(true);
+            source.set_enabled(crate::Enabled::Off)?;
+        }
+        Err(errno) => return Err(Error::os("waitid")(errno)),
+    }
+    Ok(())
 }

@@ -1,176 +1,119 @@
 //! Handing events to sources: one event at a time for each priority, and each sharer gets its own copy.
 
+use std::cell::RefCell;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::rc::{Rc, Weak};
+
+use rustix::fs::inotify::{self, CreateFlags};
 use rustix::io::Errno;
 
-use super::event::{LARGEST, OVERSIZED};
-use super::{Detail, InotifyEvent, InotifyMask};
-use crate::engine::{Flags, Inner};
-use crate::{Enabled, Error, Result, SourceId};
+use super::event::{InotifyEvent, InotifyMask, LARGEST, OVERSIZED};
+use super::recipient::Recipient;
+use super::watches::Watches;
+use crate::kind::{Cause, Control};
+use crate::sources::group::{Group, Reader, Reads};
+use crate::sys::descriptor::above_stdio;
+use crate::{Error, EventLoop, Priority, Result, State};
 
-/// The most events kept for a rate-limited source: the kernel's default for its own queue.
-const LONGEST_BACKLOG: usize = 16_384;
-
-#[derive(Default)]
-pub(super) struct Inbox {
+/// The inotify descriptor of one priority.
+pub(super) struct Instance {
+    pub(super) fd: OwnedFd,
+    pub(super) watches: RefCell<Watches>,
     /// Read from the kernel, and not handed out yet. Reading little lets the kernel merge repeats.
-    bytes: Vec<u8>,
+    bytes: RefCell<Vec<u8>>,
     /// The sources that got the last event, which may not all have run.
-    recipients: Vec<SourceId>,
+    recipients: RefCell<Vec<Weak<Recipient>>>,
 }
 
-impl Inner {
-    #[inline(never)]
-    pub(crate) fn read_inotify(&mut self, level: u32) -> Result<()> {
-        if self.inotify_is_busy(level) {
-            return Ok(());
-        }
-        let Some(group) = self.inotify.by_level.get_mut(&level) else {
-            return Ok(());
+impl Instance {
+    pub(super) fn join(ev: &EventLoop, priority: Priority) -> Result<Rc<Group<Self>>> {
+        Group::join(ev, priority, || {
+            let fd =
+                inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).and_then(above_stdio);
+            let fd = fd.map_err(Error::os("inotify_init1"))?;
+            Ok(Self {
+                fd,
+                watches: RefCell::default(),
+                bytes: RefCell::default(),
+                recipients: RefCell::default(),
+            })
+        })
+    }
+
+    /// Whether a source is still queued for the last event. One that is held back holds nobody up.
+    fn is_busy(&self, reader: &Control<Reader<Self>>) -> bool {
+        let waits = |Recipient { source, .. }: &Recipient| {
+            source.is_live() && source.is_ready() && source.priority() == reader.priority()
         };
-        if group.inbox.bytes.is_empty() {
-            let mut read = |buffer: &mut [u8]| {
-                let count = rustix::io::read(&group.fd, &mut *buffer)?;
-                group.inbox.bytes.extend(&buffer[..count]);
-                Ok(())
-            };
-            // An event that does not fit would block the queue for ever.
-            let result = match read(&mut [0; LARGEST]) {
-                Err(Errno::INVAL) => read(&mut vec![0; OVERSIZED]),
-                result => result,
-            };
-            match result {
-                Ok(()) | Err(Errno::AGAIN | Errno::INTR) => {}
-                Err(errno) => return Err(Error::os("reading inotify events")(errno)),
-            }
+        let mut recipients = self.recipients.borrow_mut();
+        while recipients
+            .pop_if(|recipient| !recipient.upgrade().is_some_and(|it| waits(&it)))
+            .is_some()
+        {}
+        !recipients.is_empty()
+    }
+
+    fn read(&self, bytes: &mut Vec<u8>) -> Result<()> {
+        let mut read = |buffer: &mut [u8]| {
+            rustix::io::read(&self.fd, &mut *buffer).map(|count| bytes.extend(&buffer[..count]))
+        };
+        // An event that does not fit would block the queue for ever.
+        let result = match read(&mut [0; LARGEST]) {
+            Err(Errno::INVAL) => read(&mut vec![0; OVERSIZED]),
+            result => result,
+        };
+        match result {
+            Err(Errno::AGAIN | Errno::INTR) => Ok(()),
+            result => result.map_err(Error::os("reading inotify events")),
         }
-        self.deliver_inotify(level);
+    }
+
+    fn hand_out(&self, event: &InotifyEvent) {
+        let (mut watches, mut recipients) =
+            (self.watches.borrow_mut(), self.recipients.borrow_mut());
+        let mut offer = |sharer: &Rc<Recipient>| {
+            recipients.extend(sharer.offer(event).then(|| Rc::downgrade(sharer)))
+        };
+        if event.mask().contains(InotifyMask::Q_OVERFLOW) {
+            watches
+                .inodes
+                .iter()
+                .flat_map(|(_, inode)| inode.sharers.values())
+                .for_each(offer);
+        } else if let Some(inode) =
+            watches.inode_of(event.watch(), event.mask().contains(InotifyMask::IGNORED))
+        {
+            inode.sharers.values().for_each(&mut offer);
+        }
+    }
+}
+
+impl AsFd for Instance {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
+    }
+}
+
+impl Reads for Instance {
+    /// Hands out events until one finds a source to run.
+    fn notice(&self, reader: &Control<Reader<Self>>, cause: Cause) -> Result<()> {
+        let mut bytes = self.bytes.borrow_mut();
+        if cause != Cause::Check && bytes.is_empty() && !self.is_busy(reader) {
+            self.read(&mut bytes)?;
+        }
+        while !bytes.is_empty() && !self.is_busy(reader) {
+            self.hand_out(&InotifyEvent::take_from(&mut bytes));
+        }
+        // No descriptor will announce the rest.
+        if !bytes.is_empty() {
+            reader.request_check();
+        }
         Ok(())
     }
 
-    pub(crate) fn deliver_buffered_inotify(&mut self) {
-        let mut from = 0;
-        while let Some(&level) = self.inotify.buffered.range(from..).next() {
-            from = level + 1;
-            self.deliver_inotify(level);
+    fn flush(&self, reader: &Control<Reader<Self>>) {
+        if reader.ev().state() != State::Exiting {
+            self.watches.borrow_mut().close_files();
         }
-    }
-
-    /// Whether a source is still queued for the last event. One that is rate-limited holds nobody up.
-    fn inotify_is_busy(&mut self, level: u32) -> bool {
-        let Some(group) = self.inotify.by_level.get_mut(&level) else {
-            return false;
-        };
-        let waits = |id| {
-            self.table
-                .get(id)
-                .is_some_and(|slot| slot.level == level && slot.flags.contains(Flags::QUEUED))
-        };
-        while group
-            .inbox
-            .recipients
-            .pop_if(|&mut id| !waits(id))
-            .is_some()
-        {}
-        !group.inbox.recipients.is_empty()
-    }
-
-    /// Hands out events until one finds a source to run.
-    fn deliver_inotify(&mut self, level: u32) {
-        while !self.inotify_is_busy(level) {
-            let Some(group) = self
-                .inotify
-                .by_level
-                .get_mut(&level)
-                .filter(|group| !group.inbox.bytes.is_empty())
-            else {
-                break;
-            };
-            let event = InotifyEvent::take_from(&mut group.inbox.bytes);
-            self.hand_out(level, &event);
-        }
-        if self
-            .inotify
-            .by_level
-            .get(&level)
-            .is_some_and(|group| !group.inbox.bytes.is_empty())
-        {
-            self.inotify.buffered.insert(level);
-        } else {
-            self.inotify.buffered.remove(&level);
-        }
-    }
-
-    fn hand_out(&mut self, level: u32, event: &InotifyEvent) {
-        let Some(group) = self.inotify.by_level.get_mut(&level) else {
-            return;
-        };
-        let mut recipients = std::mem::take(&mut group.inbox.recipients);
-        let watched = group.by_watch.get(&event.watch());
-        let overflowed = group
-            .inodes
-            .iter()
-            .take_while(|_| event.mask().contains(InotifyMask::Q_OVERFLOW));
-        let sharers = watched
-            .into_iter()
-            .chain(overflowed)
-            .flat_map(|&key| self.inotify.inodes[key].sharers.values());
-        recipients.extend(sharers.map(|&index| self.table.id(index)));
-        if event.mask().contains(InotifyMask::IGNORED)
-            && let Some(key) = group.by_watch.remove(&event.watch())
-        {
-            self.inotify.inodes[key].watch = None;
-        }
-        recipients.retain(|id| self.offer(id.index, event));
-        if let Some(group) = self.inotify.by_level.get_mut(&level) {
-            group.inbox.recipients = recipients;
-        }
-    }
-
-    /// Returns whether the source took the event.
-    fn offer(&mut self, index: u32, event: &InotifyEvent) -> bool {
-        let detail = self.table.detail::<Detail>(index);
-        let unasked = InotifyMask::Q_OVERFLOW | InotifyMask::IGNORED | InotifyMask::UNMOUNT;
-        let slot = &self.table[index];
-        if slot.enabled == Enabled::Off
-            || !event
-                .mask()
-                .intersects(detail.mask & InotifyMask::ALL_EVENTS | unasked)
-        {
-            return false;
-        }
-        let mut backlog = detail.backlog.borrow_mut();
-        if !slot.flags.contains(Flags::PENDING) {
-            backlog.clear();
-        }
-        // As in the kernel's queue, which the first has left, a repeat of the last event adds nothing.
-        let event = if backlog.len() < LONGEST_BACKLOG {
-            event.clone()
-        } else {
-            InotifyEvent::overflow()
-        };
-        if backlog
-            .back()
-            .is_none_or(|last| last.as_bytes() != event.as_bytes())
-            || backlog.len() == 1
-        {
-            let first = backlog.is_empty();
-            backlog.reserve_exact(usize::from(first));
-            backlog.push_back(event);
-        }
-        self.raise(index);
-        true
-    }
-
-    /// The event that a source is being dispatched for.
-    pub(super) fn take_inotify_event(&mut self, index: u32) -> Option<InotifyEvent> {
-        let detail = self.table.detail::<Detail>(index);
-        let mut backlog = detail.backlog.borrow_mut();
-        let event = backlog.pop_front();
-        if backlog.is_empty() {
-            backlog.shrink_to(1);
-        } else {
-            self.raise(index);
-        }
-        event
     }
 }

@@ -2,42 +2,141 @@
 
 mod delivery;
 mod event;
-mod groups;
+mod file;
+mod recipient;
+mod watches;
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::fmt;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::OFlags;
 use rustix::io::fcntl_getfd;
 
+use self::delivery::Instance;
 pub use self::event::{InotifyEvent, InotifyMask};
-use self::groups::link_to;
-pub(crate) use self::groups::{Groups, InotifyDriver};
-use crate::engine::{Call, Data};
-use crate::kind::stands_for;
-use crate::sys::descriptor::above_stdio;
+use self::file::{File, link_to, open_path};
+use self::recipient::Recipient;
+use super::group::Group;
+use crate::kind::{Control, Kind};
 use crate::{
-    Builder, Context, Enabled, Error, EventLoop, Handle, Outcome, Result, Source, SourceKind,
+    Builder, Enabled, Error, EventLoop, Handle, OnError, Outcome, Priority, Result, SourceKind,
 };
 
 /// A source that waits for changes to a file. See [`EventLoop::inotify`].
-#[derive(Debug)]
 pub struct Inotify {
-    fd: Result<OwnedFd>,
-    opened_as: Option<PathBuf>,
     mask: InotifyMask,
+    /// The file and the name that it was opened by, until the source is added.
+    opened: Cell<Option<(OwnedFd, Option<PathBuf>)>>,
+    share: RefCell<Option<Share>>,
 }
-stands_for!(Inotify, Inotify);
 
-struct Detail {
-    mask: InotifyMask,
-    /// Its key in [`Groups`].
-    inode: Cell<Option<usize>>,
-    /// Its events. There are several only after it has been rate-limited.
-    backlog: RefCell<VecDeque<InotifyEvent>>,
+struct Share {
+    recipient: Rc<Recipient>,
+    group: Rc<Group<Instance>>,
+    inode: usize,
+}
+
+impl Share {
+    fn new(group: Rc<Group<Instance>>, file: Rc<File>, recipient: Rc<Recipient>) -> Result<Self> {
+        let inode = group
+            .watches
+            .borrow_mut()
+            .share(&group.fd, file, &recipient)?;
+        group.request_flush();
+        Ok(Self {
+            recipient,
+            group,
+            inode,
+        })
+    }
+
+    /// Not a destructor, since a forked child must leave the parent's watch alone.
+    fn leave(self) {
+        self.group
+            .watches
+            .borrow_mut()
+            .leave(&self.group.fd, self.inode, &self.recipient);
+    }
+}
+
+impl Inotify {
+    fn with_share<R>(&self, action: impl FnOnce(&Share) -> R) -> Option<R> {
+        self.share.borrow().as_ref().map(action)
+    }
+}
+
+impl Kind for Inotify {
+    type Event<'a> = &'a InotifyEvent;
+    const KIND: SourceKind = SourceKind::Inotify;
+
+    fn added(&self, source: &Control<Self>) -> Result<()> {
+        if self.mask.bits() & libc::IN_MASK_ADD != 0 {
+            return Err(Error::InvalidArgument(
+                "IN_MASK_ADD has no meaning: sources do not affect each other",
+            ));
+        }
+        let (fd, opened_as) = self.opened.take().ok_or(Error::Stale)?;
+        let group = Instance::join(source.ev(), source.priority()?)?;
+        let file = group.watches.borrow().file(fd, opened_as.as_deref());
+        let recipient = Rc::new(Recipient::new(source.as_any().clone(), self.mask));
+        self.share
+            .replace(Some(Share::new(group, file, recipient)?));
+        Ok(())
+    }
+
+    fn started(&self, _: &Control<Self>) -> Result<()> {
+        self.with_share(|share| share.recipient.forget_unless_ready());
+        Ok(())
+    }
+
+    fn changing_priority(&self, source: &Control<Self>, to: Priority) -> Result<()> {
+        let moved = self.with_share(|share| {
+            let file = share
+                .group
+                .watches
+                .borrow()
+                .file_of(share.inode)
+                .ok_or(Error::PriorityFixed)?;
+            Share::new(
+                Instance::join(source.ev(), to)?,
+                file,
+                Rc::clone(&share.recipient),
+            )
+        });
+        self.share.replace(moved.transpose()?).map(Share::leave);
+        Ok(())
+    }
+
+    fn removed(&self, _: &Control<Self>) {
+        self.share.take().map(Share::leave);
+    }
+
+    fn dispatch(
+        &self,
+        source: &Control<Self>,
+        handler: impl FnOnce(&InotifyEvent) -> Outcome,
+    ) -> Outcome {
+        let Some(event) = self.with_share(|share| share.recipient.take()).flatten() else {
+            return Ok(());
+        };
+        handler(&event).inspect_err(|_| {
+            // A handler that fails by causing its own next event must be seen to stay ready.
+            if source.is_live()
+                && matches!(source.on_error(), Ok(OnError::Auto | OnError::Continue))
+            {
+                self.with_share(|share| share.group.look_for_more());
+            }
+        })
+    }
+}
+
+impl fmt::Debug for Inotify {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Inotify").field(&self.mask).finish()
+    }
 }
 
 impl<S: 'static> EventLoop<S> {
@@ -69,13 +168,17 @@ impl<S: 'static> EventLoop<S> {
     /// assert_eq!(changed, ["app.conf"]);
     /// # Ok::<(), std::io::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// From `attach`: [`Error::Watch`], as for a missing file or too many watches;
+    /// [`Error::InvalidArgument`] for a mask without events; [`Error::Os`].
     #[doc(alias = "sd_event_add_inotify")]
     pub fn inotify(&self, path: impl AsRef<Path>, mask: InotifyMask) -> Builder<'_, S, Inotify> {
-        let mut flags = OFlags::PATH | OFlags::CLOEXEC;
+        let mut flags = OFlags::empty();
         flags.set(OFlags::DIRECTORY, mask.contains(InotifyMask::ONLYDIR));
         flags.set(OFlags::NOFOLLOW, mask.contains(InotifyMask::DONT_FOLLOW));
         let path = path.as_ref();
-        let fd = rustix::fs::open(path, flags, Mode::empty()).and_then(above_stdio);
+        let fd = open_path(path, flags);
         self.watch_file(fd.map_err(Error::watch(path)), Some(path.into()), mask)
     }
 
@@ -84,8 +187,7 @@ impl<S: 'static> EventLoop<S> {
     pub fn inotify_fd(&self, file: impl AsFd, mask: InotifyMask) -> Builder<'_, S, Inotify> {
         // Closing a duplicate would drop the program's record locks on the file.
         let link = link_to(file.as_fd());
-        let fd = rustix::fs::open(&link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
-            .and_then(above_stdio)
+        let fd = open_path(&link, OFlags::empty())
             .map_err(|errno| Error::watch(&link)(fcntl_getfd(file).err().unwrap_or(errno)));
         self.watch_file(fd, None, mask)
     }
@@ -101,58 +203,12 @@ impl<S: 'static> EventLoop<S> {
         } else {
             Enabled::On
         };
-        Builder::new(
-            self,
-            enabled,
-            Inotify {
-                fd,
-                opened_as,
-                mask,
-            },
-        )
-    }
-}
-
-impl<S: 'static> Builder<'_, S, Inotify> {
-    /// Adds the source.
-    ///
-    /// # Errors
-    /// [`Error::Watch`], as for a missing file or too many watches; [`Error::InvalidArgument`]
-    /// for a mask without events; [`Error::Os`].
-    pub fn attach(
-        self,
-        mut handler: impl FnMut(&mut S, &Context<S, Inotify>, &InotifyEvent) -> Outcome + 'static,
-    ) -> Result<Source<Inotify>> {
-        let Inotify {
-            fd,
-            opened_as,
+        let inotify = fd.map(|fd| Inotify {
             mask,
-        } = self.kind;
-        let fd = fd?;
-        self.options.ev.core.edit()?;
-        if mask.bits() & libc::IN_MASK_ADD != 0 {
-            return Err(Error::InvalidArgument(
-                "IN_MASK_ADD has no meaning: sources do not affect each other",
-            ));
-        }
-        let detail = Rc::new(Detail {
-            mask,
-            inode: Cell::new(None),
-            backlog: RefCell::default(),
+            opened: Cell::new(Some((fd, opened_as))),
+            share: RefCell::new(None),
         });
-        let callback = move |call: Call<'_>| {
-            let Some(event) = call.core.inner().take_inotify_event(call.id.index) else {
-                return Ok(());
-            };
-            Context::enter(call, |state, cx| handler(state, cx, &event))
-        };
-        self.options
-            .add(SourceKind::Inotify, Data::NONE, callback, |inner, index| {
-                inner.table.set_detail(index, &detail);
-                let level = inner.table[index].level;
-                let file = inner.inotify.file(level, fd, opened_as.as_deref());
-                inner.share_inode(index, level, file)
-            })
+        self.try_add(inotify).enabled(enabled)
     }
 }
 
@@ -160,13 +216,18 @@ impl Handle<Inotify> {
     /// The mask that the source was made with.
     #[doc(alias = "sd_event_source_get_inotify_mask")]
     pub fn mask(&self) -> Result<InotifyMask> {
-        Ok(self.detail::<Detail>()?.mask)
+        self.with_kind(|inotify, _| inotify.mask)
     }
 
     /// The file's absolute path when a source was last added for it. Renames are not followed, and
     /// sources that are added before the loop next runs share the first one's path.
     #[doc(alias = "sd_event_source_get_inotify_path")]
     pub fn path(&self) -> Result<PathBuf> {
-        self.access(|inner, index| Ok(inner.inotify_path(index)))
+        let path_of = |share: &Share| {
+            share.group.watches.borrow().inodes[share.inode]
+                .path
+                .clone()
+        };
+        self.with_kind(|inotify, _| inotify.with_share(path_of).unwrap_or_default())
     }
 }

@@ -12,10 +12,9 @@ use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::{Errno, Result as OsResult};
 use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
 
-use super::Resource;
 use crate::sys::descriptor::above_stdio;
 use crate::sys::environment::secure_variable;
-use crate::{Error, Events, Result};
+use crate::{Error, Events, Resource, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Medium {

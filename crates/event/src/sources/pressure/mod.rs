@@ -4,39 +4,13 @@ mod channel;
 
 use std::cell::{Cell, RefCell};
 use std::fmt;
-use std::os::fd::AsRawFd;
-use std::rc::Rc;
 use std::time::Duration;
 
 use self::channel::Channel;
-use crate::engine::{Call, Driver, Inner, WatchDriver};
-use crate::kind::stands_for;
+use crate::kind::{Cause, Control, Kind};
 use crate::{
-    Builder, Context, Enabled, Error, EventLoop, Events, Handle, Outcome, Result, Source,
-    SourceKind,
+    Builder, Error, EventLoop, Events, Handle, Outcome, Resource, Result, SourceKind, State,
 };
-
-/// What tasks can be stalled on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Resource {
-    /// Memory. A handler should drop caches, and ask the allocator to return what is free.
-    #[doc(alias = "sd_event_trim_memory")]
-    Memory,
-    /// Processor time.
-    Cpu,
-    /// Storage.
-    Io,
-}
-
-impl fmt::Display for Resource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Memory => "memory",
-            Self::Cpu => "cpu",
-            Self::Io => "io",
-        })
-    }
-}
 
 /// Which stalls count as pressure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -48,9 +22,14 @@ pub enum Stall {
 }
 
 /// A source that waits for pressure on a resource. See [`EventLoop::pressure`].
-#[derive(Debug)]
-pub struct Pressure(Resource);
-stands_for!(Pressure, Pressure);
+pub struct Pressure {
+    channel: Channel,
+    /// `None` once it can no longer be changed.
+    trigger: Cell<Option<Trigger>>,
+    unsent: RefCell<Vec<u8>>,
+    /// What the channel has reported since the last run.
+    reported: Cell<Events>,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Trigger {
@@ -81,18 +60,117 @@ impl Trigger {
     }
 }
 
-struct Detail {
-    channel: Channel,
-    /// `None` once it can no longer be changed.
-    trigger: Cell<Option<Trigger>>,
-    unsent: RefCell<Vec<u8>>,
-    /// Sending failed, and is tried again when the source is next turned on.
-    gave_up: Cell<bool>,
-}
+impl Pressure {
+    fn open(resource: Resource) -> Result<Self> {
+        let (channel, bytes) = Channel::open(resource)?;
+        Ok(Self {
+            channel,
+            trigger: Cell::new(bytes.is_none().then_some(Trigger::DEFAULT)),
+            unsent: RefCell::new(bytes.unwrap_or_default()),
+            reported: Cell::default(),
+        })
+    }
 
-impl Detail {
     fn is_unsent(&self) -> bool {
         self.trigger.get().is_some() || !self.unsent.borrow().is_empty()
+    }
+
+    /// A kernel file reports errors until it has a trigger, so it is watched only once sending has begun.
+    fn send_trigger(&self, source: &Control<Self>) -> Result<()> {
+        let mut bytes = self
+            .trigger
+            .take()
+            .map_or_else(|| self.unsent.take(), Trigger::to_bytes);
+        let sent = self.channel.send(&mut bytes);
+        self.unsent.replace(bytes);
+        source.unwatch(&self.channel.fd);
+        sent.map_err(Error::os("sending a pressure trigger"))?;
+        source.watch(
+            &self.channel.fd,
+            if self.is_unsent() {
+                Events::OUT
+            } else {
+                self.channel.events()
+            },
+        )
+    }
+
+    fn report(&self, source: &Control<Self>, events: Events) {
+        self.reported.update(|before| {
+            if source.is_ready() {
+                before | events
+            } else {
+                events
+            }
+        });
+        source.mark_ready();
+    }
+}
+
+impl Kind for Pressure {
+    type Event<'a> = ();
+    const KIND: SourceKind = SourceKind::Pressure;
+
+    fn added(&self, source: &Control<Self>) -> Result<()> {
+        source.request_flush();
+        Ok(())
+    }
+
+    /// Sending that has failed is tried again.
+    fn started(&self, source: &Control<Self>) -> Result<()> {
+        if self.is_unsent() {
+            source.request_flush();
+            return Ok(());
+        }
+        source.watch(&self.channel.fd, self.channel.events())
+    }
+
+    fn flush(&self, source: &Control<Self>) -> Outcome {
+        if source.ev().state() == State::Exiting {
+            return Ok(());
+        }
+        if self.is_unsent()
+            && let Err(error) = self.send_trigger(source)
+        {
+            source.fail_without_exit(error);
+            return Ok(());
+        }
+        // A host's poll of the loop takes a kernel file's event, so each iteration looks for one.
+        if source.is_live()
+            && !source.is_ready()
+            && source.ev().is_embedded()
+            && self.channel.take_kept_event()
+        {
+            self.report(source, Events::PRI);
+        }
+        if self.is_unsent() || self.channel.has_twin() {
+            source.request_flush();
+        }
+        Ok(())
+    }
+
+    fn notice(&self, source: &Control<Self>, cause: Cause) -> Result<()> {
+        if let Cause::Descriptor(_, events) = cause
+            && !self.is_unsent()
+        {
+            self.report(source, events);
+        }
+        Ok(())
+    }
+
+    fn dispatch(&self, source: &Control<Self>, handler: impl FnOnce(()) -> Outcome) -> Outcome {
+        match self.channel.receive(self.reported.take()) {
+            Ok(()) => return handler(()),
+            // Whatever the policy, there is nothing left to wait for.
+            Err(errno) => source.fail(Error::os("reading pressure events")(errno)),
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Pressure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pressure").finish_non_exhaustive()
     }
 }
 
@@ -102,59 +180,22 @@ impl<S: 'static> EventLoop<S> {
     /// It listens where `$MEMORY_PRESSURE_WATCH` (or `CPU_`, `IO_`) says, else to
     /// the process's own control group, else to the whole machine. A
     /// [privileged](crate::is_privileged) program ignores the variables.
+    ///
+    /// The source fails, and turns off, if its trigger cannot be sent or the other end hangs up.
+    ///
+    /// # Errors
+    /// From `attach`: [`Error::PressureDisabled`], [`Error::PressureUnsupported`], [`Error::Environment`] or [`Error::Os`].
     #[doc(
         alias = "sd_event_add_memory_pressure",
         alias = "sd_event_add_cpu_pressure",
         alias = "sd_event_add_io_pressure"
     )]
     pub fn pressure(&self, resource: Resource) -> Builder<'_, S, Pressure> {
-        Builder::new(self, Enabled::On, Pressure(resource))
-    }
-}
-
-impl<S: 'static> Builder<'_, S, Pressure> {
-    /// Adds the source. The handler's event is `()`. The source fails, and
-    /// turns off, if its trigger cannot be sent or the other end hangs up.
-    ///
-    /// # Errors
-    /// [`Error::PressureDisabled`], [`Error::PressureUnsupported`], [`Error::Environment`] or [`Error::Os`].
-    pub fn attach(
-        self,
-        mut handler: impl FnMut(&mut S, &Context<S, Pressure>, ()) -> Outcome + 'static,
-    ) -> Result<Source<Pressure>> {
-        let Pressure(resource) = self.kind;
-        self.options.ev.core.edit().map(drop)?;
-        let (channel, bytes) = Channel::open(resource)?;
-        let watch = (channel.fd.as_raw_fd(), channel.events());
-        let has_twin = channel.has_twin();
-        let trigger = Cell::new(bytes.is_none().then_some(Trigger::DEFAULT));
-        let detail = Rc::new(Detail {
-            channel,
-            trigger,
-            unsent: RefCell::new(bytes.unwrap_or_default()),
-            gave_up: Cell::new(false),
-        });
-        let source = self.options.add_watch(
-            SourceKind::Pressure,
-            watch,
-            Some(detail.clone()),
-            move |call: Call<'_>| {
-                if let Err(errno) = detail.channel.receive(call.readiness().1) {
-                    // Whatever the policy, there is nothing left to wait for.
-                    call.core
-                        .inner()
-                        .give_up(call.id.index, Error::os("reading pressure events")(errno));
-                    call.core.report_failures();
-                    return Ok(());
-                }
-                Context::enter(call, |state, cx| handler(state, cx, ()))
-            },
-        )?;
-        let mut inner = source.core.inner();
-        inner.unsent.push(source.id());
-        inner.twinned.extend(has_twin.then_some(source.id().index));
-        drop(inner);
-        Ok(source)
+        self.try_add(
+            self.core
+                .check_open()
+                .and_then(|()| Pressure::open(resource)),
+        )
     }
 }
 
@@ -195,107 +236,11 @@ impl Handle<Pressure> {
     }
 
     fn change_trigger(&self, change: impl FnOnce(Trigger) -> Trigger) -> Result<bool> {
-        let detail = self.detail::<Detail>()?;
-        let old = detail.trigger.get().ok_or(Error::PressureFixed)?;
-        let new = change(old);
-        detail.trigger.set(Some(new));
-        Ok(new != old)
-    }
-}
-
-/// A kernel file reports errors until it has a trigger, so a source is watched only once sending has begun.
-pub(crate) struct PressureDriver;
-
-impl Driver for PressureDriver {
-    fn start(&self, inner: &mut Inner, index: u32) -> Result<()> {
-        let begun = !inner.is_unsent(index) || inner.table[index].watch().events() == Events::OUT;
-        if begun {
-            WatchDriver.start(inner, index)?;
-        }
-        if inner.table.detail::<Detail>(index).gave_up.take() {
-            inner.unsent.push(inner.table.id(index));
-        }
-        Ok(())
-    }
-
-    fn stop(&self, inner: &mut Inner, index: u32) {
-        WatchDriver.stop(inner, index);
-    }
-
-    fn move_to(&self, inner: &mut Inner, index: u32, level: u32) -> Result<()> {
-        WatchDriver.move_to(inner, index, level)
-    }
-
-    fn detach(&self, inner: &mut Inner, index: u32) {
-        inner.twinned.retain(|&other| other != index);
-    }
-}
-
-impl Inner {
-    pub(crate) fn is_unsent(&mut self, index: u32) -> bool {
-        self.table.detail::<Detail>(index).is_unsent()
-    }
-
-    #[inline]
-    pub(crate) fn host_may_take_pressure_events(&self) -> bool {
-        !self.twinned.is_empty() && self.poller.has_host()
-    }
-
-    /// Queues the sources whose event a host's poll has taken.
-    pub(crate) fn recover_pressure_events(&mut self) {
-        if !self.host_may_take_pressure_events() {
-            return;
-        }
-        for at in 0..self.twinned.len() {
-            let index = self.twinned[at];
-            let detail = self.table.detail::<Detail>(index);
-            let slot = &mut self.table[index];
-            if slot.is_live() && !slot.is_pending() && detail.channel.take_kept_event() {
-                slot.watch().set_revents(Events::PRI);
-                self.raise(index);
-            }
-        }
-    }
-
-    pub(crate) fn send_pressure_triggers(&mut self) {
-        for id in std::mem::take(&mut self.unsent) {
-            if self.table.get(id).is_none() || !self.is_unsent(id.index) {
-                continue;
-            }
-            match self.send_trigger(id.index) {
-                Ok(()) if self.is_unsent(id.index) => self.unsent.push(id),
-                Ok(()) => {}
-                Err(error) => {
-                    self.table.detail::<Detail>(id.index).gave_up.set(true);
-                    self.let_go(id.index, error);
-                }
-            }
-        }
-    }
-
-    fn send_trigger(&mut self, index: u32) -> Result<()> {
-        let detail = self.table.detail::<Detail>(index);
-        let mut bytes = detail
-            .trigger
-            .take()
-            .map_or_else(|| detail.unsent.take(), Trigger::to_bytes);
-        let sent = detail.channel.send(&mut bytes);
-        let waiting = sent.is_ok() && !bytes.is_empty();
-        detail.unsent.replace(bytes);
-        WatchDriver.stop(self, index);
-        self.set_events(
-            index,
-            if waiting {
-                Events::OUT
-            } else {
-                detail.channel.events()
-            },
-        )?;
-        sent.map_err(Error::os("sending a pressure trigger"))?;
-        if self.table[index].is_live() {
-            WatchDriver.start(self, index)
-        } else {
-            Ok(())
-        }
+        self.with_kind(|pressure, _| {
+            let old = pressure.trigger.get().ok_or(Error::PressureFixed)?;
+            let new = change(old);
+            pressure.trigger.set(Some(new));
+            Ok(new != old)
+        })?
     }
 }

@@ -145,7 +145,9 @@ impl World {
                 ClockId::Realtime => ev.read_clock::<sdevent::Realtime>().as_micros(),
                 _ => ev.read_clock::<sdevent::Monotonic>().as_micros(),
             };
-            ev.source_by_id::<Timer<AnyClock>>(actor.source.id())
+            actor
+                .source
+                .downcast::<Timer<AnyClock>>()?
                 .set_time(Timestamp::from_micros(reading - now + actor.deadline))?;
         }
         Ok(())

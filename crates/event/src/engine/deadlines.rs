@@ -1,0 +1,269 @@
+//! A source's deadline: queueing it, finding it due, and arming the kernel for it.
+
+use std::os::fd::{AsFd, AsRawFd};
+
+use rustix::io::Errno;
+use sdevent_clock::{Accuracy, BootOffset, ClockId, NEVER, Timerfd, Unfinished, Window};
+
+use super::state::{Core, Node};
+use super::timers::{PerClock, Timers};
+use super::watchdog::Watchdog;
+use crate::node::{Flags, Role};
+use crate::sys::descriptor::above_stdio;
+use crate::types::{Error, Result};
+
+/// The clock of rate limits and rests, which must end even if the machine sleeps through them.
+pub(super) const HOLD_CLOCK: ClockId = ClockId::Boottime;
+
+impl Core {
+    pub(super) fn open_clock(&self, clock: ClockId) -> Result<()> {
+        let mut timers = self.timers.borrow_mut();
+        if !timers.is_open[clock as usize] && !self.time.is_simulated() {
+            // Reading the boot id takes a descriptor, and the timerfd may take the last.
+            let offset = BootOffset::of_this_boot();
+            let timerfd = Timerfd::open(clock, above_stdio).map_err(|errno| match errno {
+                Errno::OPNOTSUPP => Error::UnsupportedClock(clock),
+                Errno::PERM if clock.is_alarm() => Error::ClockNotPermitted(clock),
+                _ => Error::os("timerfd_create")(errno),
+            })?;
+            self.poller
+                .borrow_mut()
+                .add_alarm(timerfd.as_fd().as_raw_fd())?;
+            timers.timerfds[clock as usize] = Some(timerfd);
+            self.time.set_boot_offset(offset);
+        }
+        timers.is_open[clock as usize] = true;
+        Ok(())
+    }
+
+    /// Gives a source that has no lane a time on `clock`, and queues that if it is live.
+    #[inline(always)]
+    pub(crate) fn give_deadline(
+        &self,
+        node: &Node,
+        clock: ClockId,
+        time: u64,
+        accuracy: Accuracy,
+    ) -> Result<()> {
+        let priority = self.priority(node);
+        let mut timers = self.timers.borrow_mut();
+        let lane = match timers.join_own_lane(clock, priority) {
+            Some(lane) => lane,
+            None => {
+                drop(timers);
+                self.open_clock(clock)?;
+                timers = self.timers.borrow_mut();
+                timers.join_other_lane(clock, priority, &self.time)
+            }
+        };
+        node.set_lane(Some(lane));
+        node.timer.set_time(time);
+        timers.lanes[lane]
+            .queue
+            .set_accuracy(node.slot(), &node.timer, accuracy);
+        self.queue_in(&mut timers, node);
+        Ok(())
+    }
+
+    /// Undoes [`give_deadline`](Self::give_deadline), if that was done.
+    #[inline(always)]
+    pub(super) fn leave_lane(&self, node: &Node) {
+        if let Some(lane) = node.lane() {
+            let lane = &mut self.timers.borrow_mut().lanes[lane];
+            lane.queue.remove(&node.timer, &self.headers());
+            lane.queue.forget(node.slot(), &node.timer);
+            lane.members -= 1;
+        }
+    }
+
+    /// Moves a source's deadline to the lane that suits its priority and `clock`.
+    pub(crate) fn change_lane(
+        &self,
+        node: &Node,
+        clock: ClockId,
+        accuracy: Accuracy,
+    ) -> Result<()> {
+        self.open_clock(clock)?;
+        self.unqueue_deadline(node);
+        self.leave_lane(node);
+        self.give_deadline(node, clock, node.timer.time(), accuracy)
+    }
+
+    /// Queues the deadline of a source that waits for it.
+    #[inline]
+    pub(super) fn queue_deadline(&self, node: &Node) {
+        self.queue_in(&mut self.timers.borrow_mut(), node);
+    }
+
+    #[inline(always)]
+    fn queue_in(&self, timers: &mut Timers, node: &Node) {
+        // A timer's event is its deadline, but an open kind may be pending for something else.
+        let has_come =
+            node.has(Flags::PARKED) || node.has(Flags::PENDING) && node.class().role == Role::Timer;
+        if let Some(lane) = node
+            .lane()
+            .filter(|_| node.is_live() && !has_come && !node.timer.is_queued())
+        {
+            let lane = &mut timers.lanes[lane];
+            lane.queue.insert(node.slot(), &node.timer);
+            self.need_attention_for(lane.priority);
+        }
+    }
+
+    #[inline]
+    pub(super) fn unqueue_deadline(&self, node: &Node) {
+        node.clear(Flags::PARKED);
+        if let Some(lane) = node.lane().filter(|_| node.timer.is_queued()) {
+            self.timers.borrow_mut().lanes[lane]
+                .queue
+                .remove(&node.timer, &self.headers());
+        }
+    }
+
+    /// Moves a queued deadline by a plain store, if that is enough.
+    #[inline(always)]
+    pub(crate) fn try_move(&self, node: &Node, time: u64) -> bool {
+        let timers = self.timers.borrow();
+        let lane = node.lane().and_then(|lane| timers.lanes.get(lane));
+        lane.is_some_and(|lane| lane.queue.try_move(&node.timer, time))
+    }
+
+    /// Sets the time of a source that has a lane.
+    #[inline(never)]
+    pub(crate) fn set_time(&self, node: &Node, time: u64) {
+        self.unqueue_deadline(node);
+        node.clear(Flags::EXPIRED);
+        node.timer.set_time(time);
+        self.queue_deadline(node);
+    }
+
+    #[inline]
+    pub(crate) fn clock(&self, node: &Node) -> Option<ClockId> {
+        Some(self.timers.borrow().lanes.get(node.lane()?)?.clock)
+    }
+
+    /// The clock and accuracy of a source that has a lane.
+    #[inline]
+    pub(crate) fn timing(&self, node: &Node) -> Option<(ClockId, Accuracy)> {
+        let lane = &self.timers.borrow().lanes[node.lane()?];
+        Some((lane.clock, lane.queue.accuracy(node.slot(), &node.timer)))
+    }
+
+    /// Queues one slice of the due timers. Returns the most urgent priority that may have more.
+    #[inline]
+    pub(super) fn expire_timers(&self) -> Option<i64> {
+        let (mut due, batch) = (self.due.take(), self.polled_above.get());
+        let unfinished =
+            self.timers
+                .borrow_mut()
+                .expire(batch, &self.time, &self.headers(), &mut due);
+        for node in due.drain(..).filter_map(|timer| Node::at(self, timer.id)) {
+            let priority = self.priority(&node);
+            if batch.is_some_and(|batch| priority >= batch) {
+                node.set(Flags::PARKED);
+                self.parked_timers.borrow_mut().push(node.id());
+                self.parked_priority
+                    .update(|parked| Some(parked.unwrap_or(i64::MAX).min(priority)));
+            } else {
+                self.deadline_has_come(&node);
+            }
+        }
+        self.due.set(due);
+        unfinished
+    }
+
+    #[inline(always)]
+    fn deadline_has_come(&self, node: &Node) {
+        if node.class().role == Role::Open {
+            node.set(Flags::EXPIRED);
+        }
+        self.mark_ready(node);
+    }
+
+    #[cold]
+    pub(super) fn release_parked_timers(&self) {
+        self.parked_priority.set(None);
+        let parked = self
+            .parked_timers
+            .take()
+            .into_iter()
+            .filter_map(|id| self.find(id));
+        parked
+            .filter(|node| node.take(Flags::PARKED))
+            .for_each(|node| self.deadline_has_come(&node));
+    }
+
+    /// When the first source that is held back and active is released.
+    pub(super) fn next_release(&self) -> u64 {
+        self.held_back.borrow()[1]
+            .first_key_value()
+            .map_or(NEVER, |(&(end, _), _)| end)
+    }
+
+    /// When each clock must wake the loop, unless finding out takes more than `budget`.
+    pub(crate) fn wake_times(&self, budget: usize) -> Result<PerClock<u64>, Unfinished> {
+        let mut windows = self.timers.borrow_mut().windows(budget, &self.headers())?;
+        let holds = &mut windows[HOLD_CLOCK as usize];
+        *holds = holds.merge(Window::exactly(self.next_release()));
+        let wake_time = |window: Window| {
+            if window == Window::NEVER {
+                NEVER
+            } else {
+                self.time.sleep_between(window)
+            }
+        };
+        let mut times = windows.map(wake_time);
+        if let Some(watchdog) = &*self.watchdog.borrow() {
+            let time = &mut times[ClockId::Monotonic as usize];
+            *time = wake_time(watchdog.window()).min(*time);
+        }
+        Ok(times)
+    }
+
+    pub(super) fn has_come(&self, times: &PerClock<u64>) -> bool {
+        let mut clocks = ClockId::ALL.into_iter().zip(times);
+        clocks.any(|(clock, &time)| time != NEVER && time <= self.time.read(clock))
+    }
+
+    pub(super) fn arm(&self, times: &PerClock<u64>) -> Result<()> {
+        self.timers.borrow_mut().arm(times)?;
+        self.is_behind.set(false);
+        self.skipped_arming.set(false);
+        Ok(())
+    }
+
+    pub(crate) fn has_watchdog(&self) -> bool {
+        self.next_ping.get().is_some()
+    }
+
+    pub(crate) fn set_watchdog(&self, watchdog: Option<Watchdog>) -> Result<()> {
+        if watchdog.is_some() {
+            self.open_clock(ClockId::Monotonic)?;
+        }
+        self.watchdog.replace(watchdog);
+        self.ping(self.time.read(ClockId::Monotonic));
+        self.need_attention();
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn feed_watchdog(&self) {
+        if self
+            .next_ping
+            .get()
+            .is_some_and(|due| self.time.has_reached(due))
+        {
+            self.ping(self.time.now(ClockId::Monotonic));
+        }
+    }
+
+    #[cold]
+    fn ping(&self, now: u64) {
+        self.next_ping.set(
+            self.watchdog
+                .borrow_mut()
+                .as_mut()
+                .map(|watchdog| watchdog.ping(now)),
+        );
+    }
+}

@@ -1,0 +1,15 @@
+//! The interface for kinds: what a kind implements, what it can ask for, and how it is added.
+
+mod builder;
+mod control;
+mod definition;
+mod handler;
+mod remote;
+
+pub use self::builder::Builder;
+pub(crate) use self::builder::WaitsFor;
+pub use self::control::Control;
+pub use self::definition::{Kind, RunsOnce};
+pub use self::handler::Handler;
+pub(crate) use self::handler::once;
+pub use self::remote::Remote;
