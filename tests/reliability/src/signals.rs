@@ -1,6 +1,8 @@
 //! The test's own hand on signals, in the loop's own types.
 
 use std::ffi::c_int;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
 use sdevent::Signal;
 use sdevent_test_support::signals::{self, Blocking, Route, Set, disposition};
@@ -50,9 +52,18 @@ pub(crate) fn send_together(signals: &[Signal], route: Route) {
     signals::send_together(&numbers(signals), route);
 }
 
-/// Sets a handler that does nothing, as another library in the process might.
+static HANDLED_ELSEWHERE: [AtomicUsize; 129] = [const { AtomicUsize::new(0) }; 129];
+
+/// Sets a handler that only counts, as another library in the process might.
 pub(crate) fn handle_elsewhere(signal: c_int) {
-    extern "C" fn do_nothing(_: c_int) {}
+    extern "C" fn count(signal: c_int) {
+        HANDLED_ELSEWHERE[signal as usize].fetch_add(1, SeqCst);
+    }
     // SAFETY: the handler is async-signal-safe.
-    unsafe { libc::signal(signal, do_nothing as extern "C" fn(c_int) as usize) };
+    unsafe { libc::signal(signal, count as extern "C" fn(c_int) as usize) };
+}
+
+/// How often that handler has run for `signal`.
+pub(crate) fn handled_elsewhere(signal: c_int) -> usize {
+    HANDLED_ELSEWHERE[signal as usize].load(SeqCst)
 }

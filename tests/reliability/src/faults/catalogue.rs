@@ -118,12 +118,12 @@ const FALSEHOODS: &[(&str, &str, &str)] = &[
     ("pidfd", "pidfd_send_signal", "EBADF EINVAL EPERM ESRCH"),
     // That a pointer or a signal's number is bad.
     (
-        "abandoned-child c signalfd spawn stopped-child",
+        "abandoned-child c signal-blocked-here signal-four-loops signalfd spawn stopped-child",
         "rt_sigprocmask",
         "EFAULT EINVAL",
     ),
     (
-        "exit signal-handler signal-threads",
+        "exit signal-blocked-here signal-four-loops signal-handler signal-other-library signal-threads",
         "rt_sigaction",
         "EFAULT EINVAL",
     ),

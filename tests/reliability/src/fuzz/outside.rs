@@ -15,12 +15,12 @@ use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{self, Pid, PidfdFlags, WaitId, WaitIdOptions};
 use sdevent::{Resource, Sender, Signal, Waker};
 use sdevent_test_support::random::{Burst, CHANNELS, Dice, FILES, Recipe, Slot, Trigger};
-use sdevent_test_support::signals::{Blocking, Set, queue, send_together};
+use sdevent_test_support::signals::{Blocking, Route, Set, queue, send_together};
 use tempfile::TempDir;
 
 use super::neighbour;
 use crate::scenarios::{name_pressure_file, sleeper};
-use crate::signals::{blocking, realtime};
+use crate::signals::{blocking, handled_elsewhere, realtime};
 
 const MOST_CHILDREN: usize = 2;
 
@@ -111,8 +111,17 @@ impl Outside {
         }
     }
 
+    /// Whatever the loop subscribes to, the handlers that were there first must still run.
     pub(super) fn burst(&self, burst: Burst) {
-        send_together(&burst.signals().collect::<Vec<_>>(), burst.route);
+        let (signals, blocked) = (Vec::from_iter(burst.signals()), Set::blocked());
+        let before = Vec::from_iter(burst.signals().map(handled_elsewhere));
+        send_together(&signals, burst.route);
+        for (signal, before) in signals.into_iter().zip(before) {
+            // The neighbour may take one that is sent to the process, and handle it later.
+            let may_wait = blocked.contains(signal) || burst.route == Route::ThreadToProcess;
+            let heard = handled_elsewhere(signal) > before;
+            assert!(heard || may_wait, "an earlier handler of {signal} is deaf");
+        }
     }
 
     pub(super) fn mask(&self, signal: i32, blocked: bool) {

@@ -4,6 +4,7 @@ mod c_sources;
 mod children;
 mod descriptors;
 mod files;
+mod shared_signals;
 mod signals;
 mod threads;
 mod time;
@@ -33,6 +34,9 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("watchdog", time::watchdog),
     ("signalfd", signals::signalfd),
     ("signal-handler", signals::signal_handler),
+    ("signal-blocked-here", shared_signals::blocked_here),
+    ("signal-four-loops", shared_signals::four_loops),
+    ("signal-other-library", shared_signals::other_library),
     ("exit", signals::exit),
     ("spawn", children::spawn),
     ("abandoned-child", children::abandoned),

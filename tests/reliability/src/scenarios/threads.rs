@@ -11,7 +11,7 @@ use crate::rig::{Rig, hear};
 use crate::signals::{numbers, realtime, send_together};
 
 /// Waits for `events`, which `action` causes on a thread that starts with every signal blocked.
-fn sleep_until(rig: &Rig, events: &[&str], action: impl FnOnce() + Send) -> Result<()> {
+pub(super) fn sleep_until(rig: &Rig, events: &[&str], action: impl FnOnce() + Send) -> Result<()> {
     thread::scope(|scope| {
         let mask = Set::of(signals::all()).block();
         let thread = scope.spawn(|| {
