@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use sdevent::kind::{Handler, Kind};
 use sdevent::{Builder, Context, Handle, OnError, Outcome};
 
-use crate::abi::{Answer, Errno, INVALID, Out, answer, outcome, require};
+use crate::abi::{Answer, Errno, INVALID, Out, outcome, require};
 use crate::event::{LoopRef, sd_event};
 use crate::record::{Details, Record};
 
@@ -125,12 +125,11 @@ pub(crate) fn hook(
 ) -> impl FnMut(&mut (), &Context<(), sdevent::kind::Any>) -> Outcome {
     move |(), cx| {
         let source = SourcePtr::to(cx.as_ref());
+        let userdata = source
+            .record()
+            .map_or(std::ptr::null_mut(), Record::userdata);
         // SAFETY: C gave us this function for this source.
-        outcome(answer(|| {
-            source
-                .record()
-                .map(|record| unsafe { callback(source, record.userdata()) })
-        }))
+        outcome(unsafe { callback(source, userdata) })
     }
 }
 

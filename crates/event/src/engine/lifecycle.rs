@@ -89,7 +89,7 @@ impl Core {
         if enabled == Enabled::Off {
             self.turn_off(node);
         } else if enabled != old.enabled() {
-            self.set_mode(node, old - Flags::ONESHOT | Flags::of(enabled))?;
+            self.set_mode(node, (old - Flags::ONESHOT) | Flags::of(enabled))?;
             if old.is_live() && node.class().role == Role::Io {
                 self.renew_io(node);
             }
@@ -162,7 +162,7 @@ impl Core {
     #[inline(always)]
     fn record_mode(&self, node: &Node, new: Flags) {
         let old = node.flags.get();
-        node.flags.set(old - MODE | new & MODE);
+        node.flags.set((old - MODE) | new & MODE);
         if keeps_loop_awake(node) {
             self.awake.update(|count| {
                 count + usize::from(new.is_active()) - usize::from(old.is_active())

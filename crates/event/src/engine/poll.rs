@@ -316,9 +316,11 @@ impl Core {
     fn read_mail(&self) -> Result<()> {
         let letters = self.inbox.get().into_iter().flat_map(|inbox| inbox.take());
         let nodes = letters.filter_map(|letter| self.addressee(&letter));
-        nodes.fold(Ok(()), |result, node| {
-            result.and(self.tell(&node, Cause::Woken))
-        })
+        // An error does not keep the rest from being told.
+        nodes
+            .map(|node| self.tell(&node, Cause::Woken))
+            .reduce(Result::and)
+            .unwrap_or(Ok(()))
     }
 }
 

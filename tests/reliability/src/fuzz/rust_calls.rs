@@ -81,7 +81,7 @@ impl World {
         source: &Handle,
         change: Change,
     ) -> Result<()> {
-        let (_ev, _id, kind) = (&self.ev, source.id(), source.kind());
+        let kind = source.kind();
         let (is_raw, is_periodic) = (
             kind == Ok(SourceKind::RawIo),
             kind == Ok(SourceKind::Periodic),

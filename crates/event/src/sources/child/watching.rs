@@ -15,12 +15,14 @@ use crate::sys::process::wait;
 use crate::sys::signal::{SignalSet, Signalfd};
 use crate::{Error, EventLoop, Events, Outcome, Result, Signal, Source, SourceId, SourceKind};
 
+type Scanned = (Control<Any>, Weak<Process>);
+
 /// What a loop's child sources share.
 #[derive(Default)]
 pub(super) struct Children {
     pub(super) by_pid: RefCell<BTreeMap<u32, Weak<Process>>>,
     /// The live sources that want stops or continuations, oldest first.
-    scanned: RefCell<BTreeMap<SourceId, (Control<Any>, Weak<Process>)>>,
+    scanned: RefCell<BTreeMap<SourceId, Scanned>>,
     scanner: OnceCell<Source<Scanner>>,
 }
 

@@ -106,12 +106,16 @@ impl Kind for Inotify {
                 Rc::clone(&share.recipient),
             )
         });
-        self.share.replace(moved.transpose()?).map(Share::leave);
+        if let Some(a) = self.share.replace(moved.transpose()?) {
+            Share::leave(a)
+        }
         Ok(())
     }
 
     fn removed(&self, _: &Control<Self>) {
-        self.share.take().map(Share::leave);
+        if let Some(a) = self.share.take() {
+            Share::leave(a)
+        }
     }
 
     fn dispatch(
