@@ -71,7 +71,8 @@ mod types;
 /// snapshot as the others.
 pub mod kind {
     pub use crate::api::Any;
-    pub use crate::interface::{Control, Handler, Kind, Remote, RunsOnce};
+    pub use crate::interface::{Control, Handler, Kind, LazyWaker, Remote, RunsOnce};
+    pub use crate::node::ErasedState;
     pub use crate::sources::channel::Channel;
     pub use crate::sources::child::Child;
     pub use crate::sources::clock_change::ClockChange;
@@ -83,6 +84,7 @@ pub mod kind {
     pub use crate::sources::signal::Signals;
     pub use crate::sources::timer::Timer;
     pub use crate::sources::waker::Woken;
+    pub use crate::sys::file::make_non_blocking;
     pub use crate::types::Cause;
 }
 

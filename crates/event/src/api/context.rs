@@ -58,10 +58,14 @@ pub(crate) fn hook<S: 'static, K>(
 }
 
 pub(crate) fn failure_hook<S: 'static, K>(
+    earlier: Option<FailureHook<Parts>>,
     mut callback: impl FnMut(&mut S, &Context<S, K>, &Failure) + 'static,
 ) -> FailureHook<Parts> {
     Rc::new(RefCell::new(
         move |node: &Node, state: &mut ErasedState<'_>, failure: &Failure| {
+            if let Some(earlier) = &earlier {
+                earlier.borrow_mut()(node, state, failure);
+            }
             if let Some(state) = state.get() {
                 callback(state, Context::view(node), failure);
             }

@@ -16,9 +16,18 @@ use crate::types::{Error, Result};
 pub(super) const HOLD_CLOCK: ClockId = ClockId::Boottime;
 
 impl Core {
-    pub(super) fn open_clock(&self, clock: ClockId) -> Result<()> {
+    #[inline]
+    pub(crate) fn open_clock(&self, clock: ClockId) -> Result<()> {
+        if self.timers.borrow().is_open[clock as usize] {
+            return Ok(());
+        }
+        self.open_new_clock(clock)
+    }
+
+    #[cold]
+    fn open_new_clock(&self, clock: ClockId) -> Result<()> {
         let mut timers = self.timers.borrow_mut();
-        if !timers.is_open[clock as usize] && !self.time.is_simulated() {
+        if !self.time.is_simulated() {
             // Reading the boot id takes a descriptor, and the timerfd may take the last.
             let offset = BootOffset::of_this_boot();
             let timerfd = Timerfd::open(clock, above_stdio).map_err(|errno| match errno {

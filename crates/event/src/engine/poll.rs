@@ -274,15 +274,18 @@ impl Core {
 impl Core {
     /// What makes `node` hear of a wake from any thread.
     pub(crate) fn letter_to(&self, node: &Node) -> Result<Arc<Letter>> {
-        let inbox = match self.inbox.get() {
-            Some(inbox) => inbox,
-            None => self.open_inbox()?,
-        };
-        Ok(Letter::new(inbox, node.id()))
+        let letter = Letter::new(self.open_inbox()?);
+        letter.set_address(node.id());
+        Ok(letter)
+    }
+
+    #[inline]
+    pub(crate) fn open_inbox(&self) -> Result<&Arc<Inbox>> {
+        self.inbox.get().map_or_else(|| self.open_new_inbox(), Ok)
     }
 
     #[cold]
-    fn open_inbox(&self) -> Result<&Arc<Inbox>> {
+    fn open_new_inbox(&self) -> Result<&Arc<Inbox>> {
         let inbox = Inbox::new()?;
         self.poller
             .borrow_mut()
@@ -306,8 +309,9 @@ impl Core {
     /// The source that a letter is for, unless it has been removed.
     #[inline]
     pub(crate) fn addressee(&self, letter: &Letter) -> Option<Node> {
-        Node::at(self, letter.slot).filter(|node| {
-            node.serial as u32 == letter.serial
+        let (slot, serial) = letter.address();
+        Node::at(self, slot).filter(|node| {
+            node.serial as u32 == serial
                 && !node.has(Flags::REMOVED)
                 && node.class().role == Role::Open
         })
@@ -427,6 +431,8 @@ impl Core {
     #[inline]
     fn shorten(&self, timeout: Option<Duration>) -> Result<Option<Duration>> {
         if self.time.is_simulated() {
+            // It could wake nobody.
+            self.spare_letter.take();
             let has_remote = self
                 .inbox
                 .get()

@@ -18,7 +18,7 @@ use super::ready::{Queue, Ready};
 use super::timers::Timers;
 use super::watchdog::Watchdog;
 use crate::node::{Flags, NodeRef, Pooled};
-use crate::sys::{Inbox, Origin};
+use crate::sys::{Inbox, Letter, Origin};
 use crate::types::{
     Error, Failure, NumberMap, Result, SlowHandler, SourceId, SourceName, State, Statistics,
 };
@@ -89,6 +89,8 @@ pub(crate) struct Parts {
     /// Kept here so that it can be lent out for as long as any handle lives.
     pub(super) lent_host_fd: OnceCell<Rc<OwnedFd>>,
     pub(super) inbox: OnceCell<Arc<Inbox>>,
+    /// The waker that goes from one future to the next, until one of them keeps it.
+    pub(crate) spare_letter: Cell<Option<Arc<Letter>>>,
     /// The last poll saw only sources more urgent than this, unless it is `None`.
     pub(super) polled_above: Cell<Option<i64>>,
     /// A descriptor has reported or a source has been released. Even if that gave
@@ -162,6 +164,7 @@ impl Core {
             checks: RefCell::default(),
             lent_host_fd: OnceCell::new(),
             inbox: OnceCell::new(),
+            spare_letter: Cell::default(),
             polled_above: Cell::default(),
             needs_another_poll: Cell::default(),
             repeats_poll: Cell::default(),

@@ -123,7 +123,7 @@ impl<'a, S: 'static, K: Kind> Builder<'a, S, K> {
     }
 
     /// Runs `callback` after each failure, when the [policy](Self::on_error) has been applied and
-    /// before the [error hook](EventLoop::set_error_hook) hears of it.
+    /// before the [error hook](EventLoop::set_error_hook) hears of it. Several run in the order given.
     ///
     /// ```
     /// use std::collections::HashMap;
@@ -145,7 +145,8 @@ impl<'a, S: 'static, K: Kind> Builder<'a, S, K> {
         mut self,
         callback: impl FnMut(&mut S, &Context<S, K>, &Failure) + 'static,
     ) -> Self {
-        self.extras().on_failure = Some(failure_hook(callback));
+        let earlier = self.extras().on_failure.take();
+        self.extras().on_failure = Some(failure_hook(earlier, callback));
         self
     }
 

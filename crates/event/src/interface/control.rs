@@ -143,6 +143,15 @@ impl<K> Control<K> {
         Ok(())
     }
 
+    /// Opens `clock` now, so that a later deadline does not fail for want of a descriptor.
+    ///
+    /// # Errors
+    /// As [`set_deadline`](Self::set_deadline).
+    #[inline]
+    pub fn open_clock(&self, clock: ClockId) -> Result<()> {
+        self.open_core()?.open_clock(clock)
+    }
+
     /// Takes the deadline away. A mark that it has caused stays.
     #[inline]
     pub fn clear_deadline(&self) {

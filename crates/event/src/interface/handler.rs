@@ -28,6 +28,24 @@ pub trait Handler<S, K: Kind>: 'static {
         event: K::Event<'_>,
     ) -> Outcome;
 
+    /// What the loop calls. A handler that replaces it gets the state whatever `S` it was attached with.
+    ///
+    /// # Errors
+    /// As [`handle`](Self::handle).
+    #[inline(always)]
+    fn handle_erased(
+        self: Pin<&mut Self>,
+        data: &Self::Data,
+        state: &mut ErasedState<'_>,
+        cx: &Context<S, K>,
+        event: K::Event<'_>,
+    ) -> Outcome
+    where
+        S: 'static,
+    {
+        self.handle(data, state.get().ok_or_else(wrong_state)?, cx, event)
+    }
+
     /// The source has been removed, and its kind and handler have been dropped.
     fn dropped(_data: &Self::Data, _source: &Handle<K>) {}
 
@@ -97,10 +115,10 @@ impl<S: 'static, K: Kind, H: Handler<S, K>, const IS_HELPER: bool> Behaviour<Par
         (data, kind, handler): (&H::Data, &K, Pin<&mut H>),
         state: &mut ErasedState<'_>,
     ) -> Outcome {
-        let (state, mut had_event) = (state.get().ok_or_else(wrong_state)?, false);
+        let mut had_event = false;
         let outcome = kind.dispatch(Control::view(node), |event| {
             had_event = true;
-            handler.handle(data, state, Context::view(node), event)
+            handler.handle_erased(data, state, Context::view(node), event)
         });
         if K::ROLE == Role::Open && !had_event {
             return outcome.and(node.owner().give_shot_back(node).map_err(Into::into));

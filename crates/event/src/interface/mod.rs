@@ -4,6 +4,7 @@ mod builder;
 mod control;
 mod definition;
 mod handler;
+mod lazy_waker;
 mod remote;
 
 pub use self::builder::Builder;
@@ -12,4 +13,5 @@ pub use self::control::Control;
 pub use self::definition::{Kind, RunsOnce};
 pub use self::handler::Handler;
 pub(crate) use self::handler::once;
+pub use self::lazy_waker::LazyWaker;
 pub use self::remote::Remote;

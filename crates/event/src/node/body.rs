@@ -77,15 +77,17 @@ pub(crate) trait Behaviour<O>: 'static {
 }
 
 /// The program's state. Unlike `dyn Any`, it gives its type without a call.
-pub(crate) struct ErasedState<'a> {
+#[derive(Debug)]
+pub struct ErasedState<'a> {
     pointer: NonNull<()>,
     type_id: TypeId,
     borrow: PhantomData<&'a mut ()>,
 }
 
 impl<'a> ErasedState<'a> {
+    /// Forgets the type of `state`.
     #[inline]
-    pub(crate) fn new<S: 'static>(state: &'a mut S) -> Self {
+    pub fn new<S: 'static>(state: &'a mut S) -> Self {
         Self {
             pointer: NonNull::from(state).cast(),
             type_id: TypeId::of::<S>(),
@@ -95,7 +97,7 @@ impl<'a> ErasedState<'a> {
 
     /// The state, if it is an `S`. Any state will do for `()`.
     #[inline]
-    pub(crate) fn get<S: 'static>(&mut self) -> Option<&mut S> {
+    pub fn get<S: 'static>(&mut self) -> Option<&mut S> {
         let fits = TypeId::of::<S>() == TypeId::of::<()>() || TypeId::of::<S>() == self.type_id;
         // SAFETY: it points to an `S` that `self` borrows exclusively, or `S` has no size.
         fits.then(|| unsafe { self.pointer.cast().as_mut() })

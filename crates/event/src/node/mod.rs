@@ -15,7 +15,8 @@ mod pages;
 mod pool;
 mod view;
 
-pub(crate) use self::body::{Behaviour, Class, ErasedState, Hooks, NodeRef, Notice, Role};
+pub use self::body::ErasedState;
+pub(crate) use self::body::{Behaviour, Class, Hooks, NodeRef, Notice, Role};
 pub(crate) use self::header::{Flags, Header, Watch};
 pub(crate) use self::pool::Pooled;
 pub(crate) use self::view::view;

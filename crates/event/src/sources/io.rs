@@ -80,8 +80,8 @@ impl Kind for RawIo {
 fn set_non_blocking(object: &impl AsFd) -> Result<()> {
     match make_non_blocking(object.as_fd()) {
         // Epoll has the better error for that.
-        Err(rustix::io::Errno::BADF) => Ok(()),
-        result => result.map_err(Error::os("fcntl")),
+        Err(error) if error.raw_os_error() == Some(libc::EBADF) => Ok(()),
+        result => result.map(drop).map_err(Error::io("fcntl")),
     }
 }
 

@@ -68,11 +68,15 @@ pub(crate) fn is_connection(fd: RawFd) -> bool {
         || events.contains(Events::ERR) && file_type(fd) == Ok(FileType::Fifo)
 }
 
-/// Leaves out standard input, output and error and their duplicates, since other processes share the flag.
-pub(crate) fn make_non_blocking(fd: BorrowedFd<'_>) -> Result<()> {
+/// Makes `fd` non-blocking, and returns whether it now is. It leaves out standard input, output and
+/// error and their duplicates, since other processes share the flag.
+///
+/// # Errors
+/// Those of `fcntl`.
+pub fn make_non_blocking(fd: BorrowedFd<'_>) -> std::io::Result<bool> {
     let flags = fcntl_getfl(fd)?;
     if flags.contains(OFlags::NONBLOCK) {
-        return Ok(());
+        return Ok(true);
     }
     let identity = |fd| {
         ask(fd, |fd| fstat(fd))
@@ -85,9 +89,10 @@ pub(crate) fn make_non_blocking(fd: BorrowedFd<'_>) -> Result<()> {
         ask(stdio, |fd| fcntl_getfd(fd)).is_ok_and(|flags| !flags.contains(FdFlags::CLOEXEC))
     };
     if (0..=STDERR).any(|stdio| identity(stdio) == own && is_inherited(stdio)) {
-        return Ok(());
+        return Ok(false);
     }
-    fcntl_setfl(fd, flags | OFlags::NONBLOCK)
+    fcntl_setfl(fd, flags | OFlags::NONBLOCK)?;
+    Ok(true)
 }
 
 /// Writes one line to stderr if there is room for it at once. Returns whether there was.

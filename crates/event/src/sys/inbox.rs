@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::retry_on_intr;
@@ -34,19 +34,32 @@ pub(crate) struct Inbox {
 pub(crate) struct Letter {
     pub(crate) inbox: Arc<Inbox>,
     next: AtomicPtr<Letter>,
-    pub(crate) slot: u32,
+    slot: AtomicU32,
     /// Its low half keeps a task's waker small. A mistake costs only a look for an event that is not there.
-    pub(crate) serial: u32,
+    serial: AtomicU32,
 }
 
 impl Letter {
-    pub(crate) fn new(inbox: &Arc<Inbox>, to: SourceId) -> Arc<Self> {
+    /// A letter to nobody.
+    pub(crate) fn new(inbox: &Arc<Inbox>) -> Arc<Self> {
         Arc::new(Self {
             inbox: Arc::clone(inbox),
             next: AtomicPtr::default(),
-            slot: to.slot,
-            serial: to.serial as u32,
+            slot: AtomicU32::new(0),
+            serial: AtomicU32::new(0),
         })
+    }
+
+    /// The slot and the serial number of its source. Only the loop's thread reads or writes them.
+    #[inline]
+    pub(crate) fn address(&self) -> (u32, u32) {
+        (self.slot.load(Relaxed), self.serial.load(Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn set_address(&self, to: SourceId) {
+        self.slot.store(to.slot, Relaxed);
+        self.serial.store(to.serial as u32, Relaxed);
     }
 
     /// What the caller did before is visible to whoever takes the letter next. It is async-signal-safe.

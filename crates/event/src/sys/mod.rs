@@ -11,6 +11,7 @@ pub(crate) mod process;
 pub(crate) mod signal;
 mod signal_handler;
 mod thread;
+pub(crate) mod waker;
 
 pub use environment::is_privileged;
 pub use fork::Origin;

@@ -139,8 +139,8 @@ pub enum Error {
     /// `EDEADLK`: a simulated loop was asked to wait for time, which does not pass by itself.
     #[error("nothing could wake the simulated loop; advance its time instead")]
     WouldHang,
-    /// `ETIMEDOUT`: the condition of [`run_until`](crate::EventLoop::run_until) did not come true.
-    #[error("what the loop was run for did not happen in time")]
+    /// `ETIMEDOUT`: a timeout ran out, such as that of [`run_until`](crate::EventLoop::run_until).
+    #[error("timed out")]
     TimedOut,
     /// A source failed under [`OnError::Exit`], or on a simulated loop that has no error hook.
     #[error("{0}")]
