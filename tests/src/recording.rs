@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use similar::TextDiff;
 
-use crate::{Library, Outcome, Scenario, Suite, in_checkout};
+use crate::{Executable, Library, Outcome, Scenario, Suite, in_checkout};
 
 const FUNCTIONS: &str = "functions.txt";
 const HEADING: &str = "## ";
@@ -80,7 +80,7 @@ impl Recording {
     }
 
     /// Fails, showing how they differ, unless `trace` is the one recorded for `scenario`.
-    pub fn expect_trace(&self, scenario: &Scenario, trace: &str) -> Result<()> {
+    fn expect_trace(&self, scenario: &Scenario, trace: &str) -> Result<()> {
         let heading = format!("{HEADING}{}\n", scenario.name);
         let (_, rest) = (self.file(&file_of(scenario)).split_once(&heading))
             .context("no trace is recorded; run `cargo xtask record`")?;
@@ -98,6 +98,21 @@ impl Recording {
 
     fn file(&self, name: &str) -> &str {
         self.files.get(name).map_or("", String::as_str)
+    }
+}
+
+impl Scenario {
+    /// Runs the scenario, and holds its trace against the recorded one if its suite has those.
+    /// Returns the reason if it was skipped.
+    pub fn check(&self, program: &Executable) -> Result<Option<String>> {
+        match self.run(program)? {
+            Outcome::Skipped(reason) => return Ok(Some(reason)),
+            Outcome::Trace(trace) if Suite::RECORDED.contains(&self.suite) => {
+                Recording::committed()?.expect_trace(self, &trace)?;
+            }
+            Outcome::Trace(_) => {}
+        }
+        Ok(None)
     }
 }
 

@@ -19,6 +19,8 @@ pub enum Suite {
     Upstream,
     /// The same for libsdevent-daemon.
     Daemon,
+    /// libsystemd's other parts on the loop. Each scenario holds its own assertions.
+    Libsystemd,
     /// Where libsdevent departs from upstream. Each scenario holds its own assertions.
     Differences,
 }
@@ -26,6 +28,8 @@ pub enum Suite {
 /// One `SCENARIO(name)` in a C file.
 #[derive(Clone, Debug)]
 pub struct Scenario {
+    /// The suite that it is part of.
+    pub suite: Suite,
     /// The C file's name, without its extension.
     pub topic: String,
     /// The name in the parentheses.
@@ -55,6 +59,7 @@ impl Suite {
                 .lines()
                 .filter_map(|line| line.strip_prefix("SCENARIO(")?.split(')').next());
             scenarios.extend(names.map(|name| Scenario {
+                suite: self,
                 topic: topic.to_string(),
                 name: name.to_owned(),
             }));
@@ -64,20 +69,25 @@ impl Suite {
 
     /// Builds the program that [`Scenario::run`] takes.
     pub fn link(self, library: &Library) -> Result<Executable> {
+        self.program(library)?.link(library)
+    }
+
+    /// The same, not yet built, for adding flags.
+    pub fn program(self, library: &Library) -> Result<CProgram> {
         let harness = in_checkout("tests/c/harness");
         let mut program = CProgram::new([c_files(&harness)?, c_files(self.folder())?].concat());
         if self == Self::Daemon {
             program = (program.flags(&library.daemon).flags(["-lrt", "-I"]))
                 .flags([in_checkout("crates/daemon/include")]);
         }
-        let program = program.flags(["-rdynamic", "-ldl", "-I"]);
-        program.flags([harness]).link(library)
+        Ok(program.flags(["-rdynamic", "-ldl", "-I"]).flags([harness]))
     }
 
     fn folder(self) -> PathBuf {
         in_checkout(match self {
             Self::Upstream => "tests/c/scenarios",
             Self::Daemon => "tests/c/daemon",
+            Self::Libsystemd => "tests/c/libsystemd",
             Self::Differences => "tests/c/differences",
         })
     }

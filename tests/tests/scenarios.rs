@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
 use libtest_mimic::{Arguments, Completion, Trial};
-use sdevent_tests::{Executable, Library, Outcome, Recording, Scenario, Suite};
+use sdevent_tests::{Executable, Library, Scenario, Suite};
 
 fn main() -> Result<ExitCode> {
     let mut trials = Vec::new();
@@ -19,7 +19,7 @@ fn main() -> Result<ExitCode> {
             let name = format!("{label}::{}::{}", scenario.topic, scenario.name);
             let program = Arc::clone(&program);
             trials.push(Trial::ignorable_test(name, move || {
-                check(suite, &scenario, &program).map_err(|error| format!("{error:#}").into())
+                check(&scenario, &program).map_err(|error| format!("{error:#}").into())
             }));
         }
     }
@@ -27,19 +27,9 @@ fn main() -> Result<ExitCode> {
 }
 
 /// The first of a suite's scenarios to run builds its `program`.
-fn check(
-    suite: Suite,
-    scenario: &Scenario,
-    program: &OnceLock<Result<Executable>>,
-) -> Result<Completion> {
-    let program = program.get_or_init(|| suite.link(&Library::under_test()?));
+fn check(scenario: &Scenario, program: &OnceLock<Result<Executable>>) -> Result<Completion> {
+    let program = program.get_or_init(|| scenario.suite.link(&Library::under_test()?));
     let program = program.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-    match scenario.run(program)? {
-        Outcome::Skipped(reason) => return Ok(Completion::ignored_with(reason)),
-        Outcome::Trace(trace) if Suite::RECORDED.contains(&suite) => {
-            Recording::committed()?.expect_trace(scenario, &trace)?;
-        }
-        Outcome::Trace(_) => {}
-    }
-    Ok(Completion::Completed)
+    let skipped = scenario.check(program)?;
+    Ok(skipped.map_or(Completion::Completed, Completion::ignored_with))
 }

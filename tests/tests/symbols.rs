@@ -6,10 +6,17 @@ use sdevent_tests::{Library, Recording};
 /// Upstream's programs ask for upstream's symbol versions: they accept a symbol that has none, and
 /// silently pass over one that has another.
 #[test]
-fn the_library_exports_upstreams_functions_unversioned_and_only_the_timer_service_besides()
--> Result<()> {
+fn the_library_exports_upstreams_functions_unversioned_and_little_besides() -> Result<()> {
     let mut exports = Library::under_test()?.exports()?;
-    exports.retain(|export| !export.starts_with("timer_multi_") || export.contains('@'));
+    let besides = [
+        "sd_bus_",
+        "sd_device_monitor_",
+        "sd_varlink_",
+        "sdevent_version",
+        "timer_multi_",
+    ];
+    let is_besides = |export: &str| besides.iter().any(|start| export.starts_with(start));
+    exports.retain(|export| !is_besides(export) || export.contains('@'));
     let recording = Recording::committed()?;
     assert_eq!(exports, recording.functions().collect::<Vec<_>>());
     Ok(())

@@ -20,6 +20,20 @@ pub(crate) fn reference_library(sh: &Shell) -> Result<PathBuf> {
     Ok(library)
 }
 
+/// The source of this compiler's standard library, fetched from conda-forge on first use.
+pub(crate) fn rust_source(sh: &Shell) -> Result<PathBuf> {
+    let version = cmd!(sh, "rustc --version").read()?;
+    let version = version.split(' ').nth(1).context("rustc has no version")?;
+    let prefix = project::target_dir().join(format!("fetched/rust-src-{version}"));
+    let library = prefix.join("lib/rustlib/src/rust/library");
+    if !library.exists() {
+        cmd!(sh, "micromamba create --quiet --yes --no-deps --prefix {prefix} --channel conda-forge rust-src={version}")
+            .run()
+            .context("fetching Rust's source needs micromamba on PATH")?;
+    }
+    Ok(library)
+}
+
 /// The folder that Debian's `packages` are unpacked into, downloaded with apt on first use.
 ///
 /// Nothing is installed and no dependency is followed. `name` names the folder, so it must change

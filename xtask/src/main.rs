@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod cross;
 mod differential;
 mod examples;
 mod fetch;
@@ -23,11 +24,13 @@ enum Task {
     Bench(bench::Options),
     /// Prove the C library against libsystemd, its tests and its sd-bus.
     Conformance,
+    /// Run the C scenarios on other targets, and type-check the rest.
+    Cross(cross::Options),
     /// Run random programs on libsdevent and libsystemd v262, and compare them.
     Differential(differential::Options),
     /// Test the examples that need GLib, libsystemd or systemd-socket-activate.
     Examples,
-    /// Install the C library, its headers and its pkg-config file.
+    /// Install the C libraries, their headers, and their pkg-config and CMake files.
     Install(install::Options),
     /// Package the crates, and run the README's example in a new project.
     Package,
@@ -48,6 +51,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(sh, options),
         Task::Conformance => conformance::run(sh),
+        Task::Cross(options) => cross::run(sh, options),
         Task::Differential(options) => differential::run(sh, options),
         Task::Examples => examples::run(sh),
         Task::Install(options) => install::run(sh, options),

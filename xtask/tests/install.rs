@@ -64,3 +64,41 @@ fn a_relative_prefix_with_a_space_can_be_installed_into_twice() -> Result<()> {
     assert!(description.starts_with(&format!("prefix={}/my\\ prefix\n", folder.display())));
     Ok(())
 }
+
+#[test]
+fn libdir_is_relative_to_the_prefix_or_absolute() -> Result<()> {
+    for (libdir, staged, described) in [
+        ("lib/arm", "usr/lib/arm", "${prefix}/lib/arm"),
+        ("/usr/lib64/", "usr/lib64", "${prefix}/lib64"),
+        ("/lib64", "lib64", "/lib64"),
+    ] {
+        let stage = TempDir::new()?;
+        let mut command = install("/usr");
+        stdout_of(
+            command
+                .args(["--libdir", libdir])
+                .env("DESTDIR", stage.path()),
+        )?;
+
+        let lib = stage.path().join(staged);
+        assert!(lib.join("libsdevent.so").is_file() && lib.join("libsdevent-daemon.so").is_file());
+        assert!(lib.join("cmake/sdevent/sdevent-config.cmake").is_file());
+        let description = fs::read_to_string(lib.join("pkgconfig/sdevent.pc"))?;
+        assert!(description.contains(&format!("\nlibdir={described}\n")));
+        assert_eq!(
+            fs::read(stage.path().join("usr/share/licenses/sdevent/LICENSE"))?,
+            fs::read(in_checkout("LICENSE"))?
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_target_that_cannot_be_built_installs_nothing() -> Result<()> {
+    let (folder, target) = (TempDir::new()?, "no-such-target");
+    let prefix = folder.path().join("prefix");
+    assert!(stdout_of(install(&prefix).args(["--target", target])).is_err());
+    assert!(stdout_of(install(&prefix).env("CARGO_BUILD_TARGET", target)).is_err());
+    assert!(!prefix.exists());
+    Ok(())
+}

@@ -18,7 +18,13 @@
 #include <systemd/sd-event.h>
 #include <unistd.h>
 
+#ifdef __cplusplus
+#define SCENARIO(name) extern "C" void scenario_##name(void)
+extern "C" {
+#else
 #define SCENARIO(name) void scenario_##name(void)
+#endif
+
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 
 #define MSEC UINT64_C(1000)
@@ -63,7 +69,7 @@ const char *result_text(long long result);
     do {                                                                                                      \
         const char *out = "";                                                                                 \
         int result = call;                                                                                    \
-        out = without_folder(out);                                                                            \
+        out = without_folder(out); /* First, since it overwrites what result_text() returns. */               \
         say("%s = %s, out = \"%s\"", #call, result_text(result), out);                                        \
     } while (0)
 
@@ -246,3 +252,7 @@ void in_thread(void (*body)(void));
 
 /* Single-steps `work` in a forked copy that has first run `set_up`. Counting stops at `limit`. */
 unsigned long count_instructions(void (*set_up)(void), void (*work)(void), unsigned long limit);
+
+#ifdef __cplusplus
+}
+#endif

@@ -29,8 +29,9 @@ void mock_the_hypervisor(void) {
     /* For a library that would go round these functions. */
     fail_system_call_with(SYS_socket, 0, AF_VSOCK, EAFNOSUPPORT);
 #ifdef SYS_socketcall
-    enum { SOCKET = 1 };
-    fail_system_call_with(SYS_socketcall, 0, SOCKET, EAFNOSUPPORT);
+    /* A filter cannot see this call's family. */
+    enum { CONNECT = 3 };
+    fail_system_call_with(SYS_socketcall, 0, CONNECT, EAFNOSUPPORT);
 #endif
 }
 

@@ -99,6 +99,10 @@ int on_child(Source *source, const siginfo_t *info, void *userdata) {
     EXPECT(info->si_pid, pid);
     EXPECT(info->si_signo, SIGCHLD);
     EXPECT(info->si_uid, getuid());
+    /* These two have other numbers on MIPS. */
+    if (info->si_code != CLD_EXITED && (info->si_status == SIGSTOP || info->si_status == SIGCONT)) {
+        HANDLE(": %s, status %s", changes[info->si_code], info->si_status == SIGSTOP ? "SIGSTOP" : "SIGCONT");
+    }
     HANDLE(": %s, status %d", changes[info->si_code], info->si_status);
 }
 

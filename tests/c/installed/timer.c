@@ -12,7 +12,16 @@ static int on_time(sd_event_source *source, uint64_t usec, void *userdata) {
     return puts((const char *) userdata);
 }
 
+/* A program's own type, with a clean-up function made as libsystemd's headers make theirs. */
+typedef struct Greeting Greeting;
+static void greeting_free(Greeting *greeting) {
+    (void) greeting;
+    puts("a null pointer was freed");
+}
+_SD_DEFINE_POINTER_CLEANUP_FUNC(Greeting, greeting_free);
+
 int main(void) {
+    __attribute__((cleanup(greeting_freep))) Greeting *none = NULL;
     static char greeting[] = "the timer fired";
     sd_event *loop = NULL;
     int result = sd_event_default(&loop);

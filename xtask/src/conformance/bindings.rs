@@ -43,6 +43,11 @@ impl Bindings {
         );
         Ok(())
     }
+
+    /// Whether `provider` got any call.
+    pub(super) fn include(&self, provider: &str) -> bool {
+        self.providers.contains(provider)
+    }
 }
 
 /// Reads ``binding file CALLER [0] to PROVIDER [0]: normal symbol `sd_event_new'``.

@@ -6,10 +6,10 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use sdevent_tests::{Library, in_checkout, stdout_of};
 use tempfile::TempDir;
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 use super::debian::Debian;
-use crate::install::{self, SONAME};
+use crate::install::{self, Build, DAEMON_SONAME, HEADERS, Layout, SONAME};
 
 const C99: &[&str] = &["cc", "-std=c99", "-pedantic"];
 const CPP: &[&str] = &["c++", "-xc++", "-std=c++11", "-pedantic"];
@@ -17,15 +17,19 @@ const CPP: &[&str] = &["c++", "-xc++", "-std=c++11", "-pedantic"];
 /// A temporary prefix with the library installed in it.
 pub(super) struct Installation {
     prefix: TempDir,
-    headers: Vec<PathBuf>,
 }
 
 impl Installation {
-    pub(super) fn new(sh: &Shell, library: &Path) -> Result<Self> {
+    pub(super) fn new(sh: &Shell) -> Result<Self> {
         let prefix = TempDir::new()?;
-        install::write(sh, library, prefix.path(), prefix.path())?;
-        let headers = install::headers(sh)?;
-        Ok(Self { prefix, headers })
+        let build = Build::run(sh, cmd!(sh, "cargo build --release"), None)?;
+        let layout = Layout::new(prefix.path(), Path::new("lib"))?;
+        install::write(sh, &build, &layout, Path::new("/"))?;
+        Ok(Self { prefix })
+    }
+
+    pub(super) fn prefix(&self) -> &Path {
+        self.prefix.path()
     }
 
     pub(super) fn lib(&self) -> PathBuf {
@@ -33,13 +37,22 @@ impl Installation {
     }
 
     pub(super) fn library(&self) -> Library {
-        Library::at(self.lib().join(SONAME))
+        Library::at(self.lib().join(SONAME)).with_daemon([self.lib().join(DAEMON_SONAME)])
+    }
+
+    pub(super) fn static_library(&self) -> Library {
+        let daemon = self.lib().join("libsdevent-daemon.a");
+        Library::at(self.lib().join("libsdevent.a")).with_daemon([daemon])
     }
 
     pub(super) fn pkg_config(&self, options: &[&str]) -> Result<Vec<String>> {
+        self.pkg_config_of("sdevent", options)
+    }
+
+    pub(super) fn pkg_config_of(&self, package: &str, options: &[&str]) -> Result<Vec<String>> {
         let mut pkg_config = Command::new("pkg-config");
         pkg_config.env("PKG_CONFIG_PATH", self.lib().join("pkgconfig"));
-        let flags = stdout_of(pkg_config.args(options).arg("sdevent"))?;
+        let flags = stdout_of(pkg_config.args(options).arg(package))?;
         Ok(flags.split_whitespace().map(str::to_owned).collect())
     }
 
@@ -61,13 +74,23 @@ impl Installation {
         Ok(command)
     }
 
+    /// Builds a file of `tests/c/installed` as a shared library, and returns its path.
+    pub(super) fn build_plugin(&self, file: &str, flags: &[String]) -> Result<PathBuf> {
+        let built = self.build(&["cc", "-shared", "-fPIC"], file, flags)?;
+        let plugin = self.prefix().join("plugin.so");
+        std::fs::rename(built.get_program(), &plugin)?;
+        Ok(plugin)
+    }
+
     /// Each header comes first once, so that each must stand alone.
-    pub(super) fn builds_c_and_cpp(&self) -> Result<()> {
-        for header in &self.headers {
-            let mut flags = self.pkg_config(&["--cflags", "--libs"])?;
-            flags.push(format!("-include{}", header.display()));
-            for compiler in [C99, CPP] {
-                expect_timer(&mut self.build(compiler, "timer.c", &flags)?)?;
+    pub(super) fn builds_c_and_cpp(&self, sh: &Shell) -> Result<()> {
+        for (package, folder) in HEADERS {
+            for header in install::files_in(sh, &in_checkout(folder))? {
+                let mut flags = self.pkg_config_of(package, &["--cflags", "--libs"])?;
+                flags.push(format!("-include{}", header.display()));
+                for compiler in [C99, CPP] {
+                    expect_timer(&mut self.build(compiler, "timer.c", &flags)?)?;
+                }
             }
         }
         Ok(())
@@ -76,9 +99,19 @@ impl Installation {
     pub(super) fn links_statically(&self) -> Result<()> {
         let flags = self.pkg_config(&["--static", "--cflags", "--libs"])?;
         let only_ours = (flags.iter())
-            .map(|flag| flag.replace("-lsdevent", "-l:libsdevent.a"))
+            .map(|flag| {
+                if flag == "-lsdevent" {
+                    "-l:libsdevent.a"
+                } else {
+                    flag
+                }
+                .to_owned()
+            })
             .collect();
-        for (compiler, flags) in [(&["cc"][..], only_ours), (&["cc", "-static"], flags)] {
+        for (compiler, flags) in [
+            (&["cc"][..], only_ours),
+            (&["cc", "-static", "-Wl,--fatal-warnings"], flags),
+        ] {
             expect_timer(self.build(compiler, "timer.c", &flags)?.env_clear())?;
         }
         Ok(())
@@ -108,7 +141,7 @@ impl Installation {
     }
 }
 
-fn expect_timer(program: &mut Command) -> Result<()> {
+pub(super) fn expect_timer(program: &mut Command) -> Result<()> {
     let printed = stdout_of(program)?;
     ensure!(printed == "the timer fired\n", "it printed {printed:?}");
     Ok(())

@@ -1,4 +1,4 @@
-//! The two suites of C scenarios, held against the reference.
+//! The suites of C scenarios, held against the reference.
 
 use std::time::Duration;
 
@@ -10,6 +10,19 @@ const BRIEFLY: Duration = Duration::from_secs(5);
 
 pub(super) fn are_those_of(library: &Library) -> Result<()> {
     Recording::committed()?.expect_equal(&Recording::of(library)?)
+}
+
+/// The same for a library that has no list of exports.
+pub(super) fn are_given_by(library: &Library) -> Result<()> {
+    for suite in Suite::RECORDED {
+        let program = suite.link(library)?;
+        for scenario in suite.scenarios()? {
+            if let Some(reason) = scenario.check(&program)? {
+                bail!("{} {reason}", scenario.name);
+            }
+        }
+    }
+    Ok(())
 }
 
 /// A scenario that the reference passes would prove nothing about the difference it is named for.

@@ -16,6 +16,22 @@
 #include <sys/wait.h>
 #include <time.h>
 
+/* Programs use this macro, from a header of libsystemd's, for their own types: it defines func##p(), which suits
+ * __attribute__((cleanup)). That header would object to a second definition, so it has the say where it exists. */
+#ifdef __has_include
+#if __has_include(<systemd/_sd-common.h>)
+#include <systemd/_sd-common.h>
+#endif
+#endif
+#ifndef _SD_DEFINE_POINTER_CLEANUP_FUNC
+#define _SD_DEFINE_POINTER_CLEANUP_FUNC(type, func)                                                           \
+    static __inline__ void func##p(type **pointer) {                                                          \
+        if (*pointer)                                                                                         \
+            func(*pointer);                                                                                   \
+    }                                                                                                         \
+    struct sdevent_takes_a_semicolon
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -73,16 +89,10 @@ sd_event *sd_event_unref(sd_event *event);
 sd_event_source *sd_event_source_unref(sd_event_source *source);
 sd_event_source *sd_event_source_disable_unref(sd_event_source *source);
 
-/* The same, shaped for __attribute__((cleanup)). */
-static __inline__ void sd_event_unrefp(sd_event **event) {
-    sd_event_unref(*event);
-}
-static __inline__ void sd_event_source_unrefp(sd_event_source **source) {
-    sd_event_source_unref(*source);
-}
-static __inline__ void sd_event_source_disable_unrefp(sd_event_source **source) {
-    sd_event_source_disable_unref(*source);
-}
+/* sd_event_unrefp() and so on, for __attribute__((cleanup)). */
+_SD_DEFINE_POINTER_CLEANUP_FUNC(sd_event, sd_event_unref);
+_SD_DEFINE_POINTER_CLEANUP_FUNC(sd_event_source, sd_event_source_unref);
+_SD_DEFINE_POINTER_CLEANUP_FUNC(sd_event_source, sd_event_source_disable_unref);
 
 #endif
 
@@ -228,6 +238,9 @@ int sd_event_source_set_ratelimit(sd_event_source *source, uint64_t interval, un
 int sd_event_source_set_ratelimit_expire_callback(sd_event_source *source, sd_event_handler_t callback);
 int sd_event_source_is_ratelimited(sd_event_source *source);
 int sd_event_source_leave_ratelimit(sd_event_source *source);
+
+/* The version of libsdevent, such as "0.1.0". libsystemd has no such function. */
+const char *sdevent_version(void);
 
 #pragma GCC diagnostic pop
 

@@ -1,0 +1,85 @@
+//! The C scenarios, on an installation for another target.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use sdevent_tests::{Library, Suite};
+use tempfile::TempDir;
+use xshell::Shell;
+
+use super::toolchain::{Machine, Target, cargo};
+use crate::install::{self, Build, DAEMON_SONAME, Layout, SONAME};
+
+/// What a scenario needs that the target lacks, or qemu-user 7.2, if anything.
+fn unmet_need(scenario: &str, target: Target) -> Option<&'static str> {
+    match scenario {
+        "every_signal_is_described_by_its_name"
+        | "source_calls_on_a_fresh_loop"
+        | "source_calls_on_a_finished_loop"
+        | "a_signal_to_a_child_carries_its_payload"
+            if target.name.starts_with("mips") =>
+        {
+            Some("the usual signal numbers")
+        }
+        _ if !matches!(target.machine, Machine::Emulated(..)) => None,
+        "a_timeout_is_not_rounded_up_to_milliseconds" => Some("epoll_pwait2"),
+        "a_child_that_ends_without_sigchld_is_reported_and_reaped" => Some("every form of clone"),
+        "running_out_of_heap_memory_aborts" => Some("a limit on memory"),
+        "a_process_id_that_was_reused_is_told_by_its_inode"
+            if target.name.starts_with("powerpc") =>
+        {
+            Some("a kernel with the program's byte order")
+        }
+        _ => None,
+    }
+}
+
+/// Runs every scenario, and prints the failures and why any were left out.
+pub(super) fn count_failures(sh: &Shell, target: Target) -> Result<usize> {
+    let prefix = TempDir::new()?;
+    let build = Build::run(sh, cargo(sh, "build", &[target])?, Some(target.name))?;
+    let layout = Layout::new(prefix.path(), Path::new("lib"))?;
+    install::write(sh, &build, &layout, Path::new("/"))?;
+
+    let (lib, toolchain) = (prefix.path().join("lib"), target.toolchain(sh)?);
+    let library = |event: &str, daemon: &str| {
+        let library = Library::at(lib.join(event)).with_daemon([lib.join(daemon)]);
+        library.for_use_with(toolchain.clone())
+    };
+    let shared = library(SONAME, DAEMON_SONAME);
+    let archives = library("libsdevent.a", "libsdevent-daemon.a");
+    let runs = [
+        (Suite::Upstream, &shared),
+        (Suite::Differences, &shared),
+        (Suite::Daemon, &shared),
+        (Suite::Daemon, &archives),
+    ];
+
+    let (mut passed, mut failed, mut left_out) = (0, 0, BTreeMap::<String, usize>::new());
+    for (suite, library) in runs {
+        let program = suite.link(library)?;
+        for scenario in suite.scenarios()? {
+            let result = match unmet_need(&scenario.name, target) {
+                Some(need) => Ok(Some(format!("needs {need}"))),
+                None => scenario.check(&program),
+            };
+            match result {
+                Ok(None) => passed += 1,
+                Ok(Some(reason)) => *left_out.entry(reason).or_default() += 1,
+                Err(error) => {
+                    println!("FAILED  {}: {error:#}", scenario.name);
+                    failed += 1;
+                }
+            }
+        }
+    }
+    println!(
+        "{}: {passed} scenarios passed, {failed} failed",
+        target.name
+    );
+    for (reason, count) in left_out {
+        println!("    {count} left out: {reason}");
+    }
+    Ok(failed)
+}
