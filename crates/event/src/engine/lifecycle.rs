@@ -434,6 +434,9 @@ impl Core {
         }
         self.leave_lane(node);
         self.set_working(node, false);
+        if node.take(Flags::WANTS_CHECK) {
+            self.checks.borrow_mut().retain(|&id| id != node.id());
+        }
         if node.class().role == Role::Open && !self.is_forked() {
             node.lend(|kind| {
                 if was_live {

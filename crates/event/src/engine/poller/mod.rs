@@ -357,10 +357,10 @@ impl<O> Poller<O> {
         self.priorities.most_urgent().is_some()
     }
 
-    /// Whether a poll could find anything but alarms.
+    /// Whether a poll could find anything but alarms. A host is woken until those too are taken.
     #[inline]
     pub(super) fn is_worth_polling(&self) -> bool {
-        self.has_watches() || self.may_have_stale_entries
+        self.has_watches() || self.may_have_stale_entries || self.host_set.is_some()
     }
 
     #[inline]
