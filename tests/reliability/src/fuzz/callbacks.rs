@@ -109,7 +109,7 @@ impl World {
             // Posts are marked just before the handler.
             let waits = other.pending
                 && other.enabled != Enabled::Off
-                && !other.ratelimited
+                && !(other.ratelimited || other.resting || other.paused)
                 && other.name.kind != SourceKind::Post;
             assert!(
                 !waits || other.priority >= priority,
