@@ -38,8 +38,9 @@
 //! | at a time | [`after`](EventLoop::after), [`at`](EventLoop::at), [`every`](EventLoop::every) |
 //! | on a signal | [`signal`](EventLoop::signal) |
 //! | when a child ends | [`spawn`](EventLoop::spawn), [`child`](EventLoop::child) |
-//! | when a file changes | [`inotify`](EventLoop::inotify) |
+//! | on each change to a file or folder | [`inotify`](EventLoop::inotify) |
 //! | on word from another thread | [`channel`](EventLoop::channel), [`woken_by`](EventLoop::woken_by) |
+//! | when work on another thread is done | [`blocking`](EventLoop::blocking) |
 //! | under resource pressure | [`pressure`](EventLoop::pressure) |
 //! | when the wall clock is set | [`clock_change`](EventLoop::clock_change) |
 //! | soon, after others, or last | [`defer`](EventLoop::defer), [`post`](EventLoop::post), [`on_exit`](EventLoop::on_exit) |
@@ -73,6 +74,7 @@ pub mod kind {
     pub use crate::api::Any;
     pub use crate::interface::{Control, Handler, Kind, LazyWaker, Remote, RunsOnce};
     pub use crate::node::ErasedState;
+    pub use crate::sources::blocking::Blocking;
     pub use crate::sources::channel::Channel;
     pub use crate::sources::child::Child;
     pub use crate::sources::clock_change::ClockChange;
@@ -94,6 +96,7 @@ pub use sdevent_clock::{
     Accuracy, AnyClock, Boottime, BoottimeAlarm, Clock, ClockId, Monotonic, Realtime,
     RealtimeAlarm, TimerClock, Timestamp,
 };
+pub use sources::blocking::{Cancellation, Panicked};
 pub use sources::channel::{
     Messages, Received, Receiver, Sender, bounded_channel, unbounded_channel,
 };

@@ -4,6 +4,7 @@
 //! on the interface for kinds, as another crate's would.
 
 mod bell;
+pub(crate) mod blocking;
 pub(crate) mod channel;
 pub(crate) mod child;
 pub(crate) mod clock_change;

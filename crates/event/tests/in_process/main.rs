@@ -10,6 +10,7 @@ mod support;
 mod allocation;
 mod bad_input;
 mod batches;
+mod blocking;
 mod dispatch;
 mod embedding;
 mod failures;

@@ -12,6 +12,7 @@ mod descriptors;
 mod environment;
 mod fork;
 mod isolation;
+mod pool;
 mod signals;
 #[cfg(feature = "tracing")]
 mod tracing;
