@@ -35,9 +35,13 @@
 //! | To run a handler | Use |
 //! |---|---|
 //! | when a descriptor is ready | [`io`](EventLoop::io), [`raw_io`](EventLoop::raw_io) |
+//! | for each client of a listener | [`accept`](EventLoop::accept) |
+//! | when a connection is made | [`connect`](EventLoop::connect), [`connect_unix`](EventLoop::connect_unix) |
 //! | at a time | [`after`](EventLoop::after), [`at`](EventLoop::at), [`every`](EventLoop::every) |
 //! | on a signal | [`signal`](EventLoop::signal) |
 //! | when a child ends | [`spawn`](EventLoop::spawn), [`child`](EventLoop::child) |
+//! | with a command's output | [`output`](EventLoop::output) |
+//! | when a file is saved | [`watch_path`](EventLoop::watch_path) |
 //! | on each change to a file or folder | [`inotify`](EventLoop::inotify) |
 //! | on word from another thread | [`channel`](EventLoop::channel), [`woken_by`](EventLoop::woken_by) |
 //! | when work on another thread is done | [`blocking`](EventLoop::blocking) |
@@ -74,10 +78,12 @@ pub mod kind {
     pub use crate::api::Any;
     pub use crate::interface::{Control, Handler, Kind, LazyWaker, Remote, RunsOnce};
     pub use crate::node::ErasedState;
+    pub use crate::sources::accept::Accept;
     pub use crate::sources::blocking::Blocking;
     pub use crate::sources::channel::Channel;
-    pub use crate::sources::child::Child;
+    pub use crate::sources::child::{Child, CommandOutput};
     pub use crate::sources::clock_change::ClockChange;
+    pub use crate::sources::connect::Connect;
     pub use crate::sources::inotify::Inotify;
     pub use crate::sources::io::{Io, IoKind, RawIo};
     pub use crate::sources::periodic::Periodic;
@@ -86,6 +92,7 @@ pub mod kind {
     pub use crate::sources::signal::Signals;
     pub use crate::sources::timer::Timer;
     pub use crate::sources::waker::Woken;
+    pub use crate::sources::watch_path::WatchPath;
     pub use crate::sys::file::make_non_blocking;
     pub use crate::types::Cause;
 }
@@ -96,16 +103,19 @@ pub use sdevent_clock::{
     Accuracy, AnyClock, Boottime, BoottimeAlarm, Clock, ClockId, Monotonic, Realtime,
     RealtimeAlarm, TimerClock, Timestamp,
 };
+pub use sources::accept::Listener;
 pub use sources::blocking::{Cancellation, Panicked};
 pub use sources::channel::{
     Messages, Received, Receiver, Sender, bounded_channel, unbounded_channel,
 };
-pub use sources::child::{ChildEvents, ChildInfo, ChildStatus};
+pub use sources::child::{ChildEvents, ChildInfo, ChildStatus, OutputError};
+pub use sources::connect::Destination;
 pub use sources::inotify::{InotifyEvent, InotifyMask};
 pub use sources::periodic::Tick;
 pub use sources::pressure::Stall;
 pub use sources::signal::Delivery;
 pub use sources::waker::Waker;
+pub use sources::watch_path::PathChange;
 pub use sys::launch;
 pub use sys::{BackgroundThread, Origin, is_privileged, unblock_signals_in};
 pub use types::{

@@ -3,17 +3,21 @@
 //! `timer`, `io` and `phases` are the faces of what the engine serves itself. All others stand
 //! on the interface for kinds, as another crate's would.
 
+pub(crate) mod accept;
 mod bell;
 pub(crate) mod blocking;
 pub(crate) mod channel;
 pub(crate) mod child;
 pub(crate) mod clock_change;
+pub(crate) mod connect;
 mod group;
 pub(crate) mod inotify;
 pub(crate) mod io;
+mod patience;
 pub(crate) mod periodic;
 pub(crate) mod phases;
 pub(crate) mod pressure;
 pub(crate) mod signal;
 pub(crate) mod timer;
 pub(crate) mod waker;
+pub(crate) mod watch_path;

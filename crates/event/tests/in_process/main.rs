@@ -7,10 +7,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod accept;
 mod allocation;
 mod bad_input;
 mod batches;
 mod blocking;
+mod connect;
 mod dispatch;
 mod embedding;
 mod failures;
@@ -26,6 +28,7 @@ mod simulation;
 mod tasks;
 mod threads;
 mod timers;
+mod watch_path;
 
 use std::time::Duration;
 

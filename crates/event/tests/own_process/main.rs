@@ -12,7 +12,9 @@ mod descriptors;
 mod environment;
 mod fork;
 mod isolation;
+mod output;
 mod pool;
+mod shortage;
 mod signals;
 #[cfg(feature = "tracing")]
 mod tracing;

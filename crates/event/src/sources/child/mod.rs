@@ -1,5 +1,7 @@
 //! Sources that wait for a child process.
 
+mod capture;
+mod output;
 mod process;
 mod reaper;
 mod source;
@@ -10,6 +12,7 @@ use std::os::fd::{AsFd, RawFd};
 use std::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 use std::rc::Rc;
 
+pub use self::output::{CommandOutput, OutputError};
 use self::process::Process;
 pub use self::source::Child;
 use self::source::Opener;
@@ -44,11 +47,7 @@ impl<S: 'static> EventLoop<S> {
     /// # Errors
     /// From `attach`: [`Error::Spawn`], and those of [`child`](Self::child).
     pub fn spawn(&self, command: &mut Command) -> Builder<'_, S, Child> {
-        let usable = self
-            .core
-            .check_open()
-            .and_then(|()| ChildEvents::EXITED.check());
-        let process = usable.and_then(|()| Process::spawn(command, &self.stateless()));
+        let process = Process::spawn(command, &self.stateless());
         self.watch_process(process.map(|process| Opener::Spawned(Box::new(process))))
     }
 

@@ -101,6 +101,8 @@ impl Process {
     }
 
     pub(super) fn spawn(command: &mut Command, ev: &EventLoop) -> Result<Self> {
+        ev.core.check_open()?;
+        ChildEvents::EXITED.check()?;
         sys::process::unblock_signals_in(command);
         let mut child = command
             .spawn()
