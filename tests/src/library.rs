@@ -43,8 +43,17 @@ impl Library {
 
     /// The file that `$SDEVENT_TEST_LIBRARY` names, or else a fresh debug build of libsdevent.
     pub fn under_test() -> Result<Self> {
-        env::var_os("SDEVENT_TEST_LIBRARY")
-            .map_or_else(Self::debug_build, |path| Ok(Self::at(path)))
+        let Some(named) = env::var_os("SDEVENT_TEST_LIBRARY").map(Self::at) else {
+            return Self::debug_build();
+        };
+        if named
+            .exports()?
+            .iter()
+            .any(|name| name.starts_with("sd_notify"))
+        {
+            return Ok(named);
+        }
+        Ok(named.with_daemon(Self::debug_build()?.daemon))
     }
 
     /// A fresh debug build of libsdevent.

@@ -19,6 +19,8 @@ pub enum Suite {
     Upstream,
     /// The same for libsdevent-daemon.
     Daemon,
+    /// The same for callbacks that throw, in C++.
+    Exceptions,
     /// libsystemd's other parts on the loop. Each scenario holds its own assertions.
     Libsystemd,
     /// Where libsdevent departs from upstream. Each scenario holds its own assertions.
@@ -47,7 +49,7 @@ pub enum Outcome {
 
 impl Suite {
     /// The suites whose traces are recorded from the reference.
-    pub const RECORDED: [Self; 2] = [Self::Upstream, Self::Daemon];
+    pub const RECORDED: [Self; 3] = [Self::Upstream, Self::Daemon, Self::Exceptions];
 
     /// The suite's scenarios, in the order they are written.
     pub fn scenarios(self) -> Result<Vec<Scenario>> {
@@ -88,6 +90,7 @@ impl Suite {
             Self::Upstream => "tests/c/scenarios",
             Self::Daemon => "tests/c/daemon",
             Self::Libsystemd => "tests/c/libsystemd",
+            Self::Exceptions => "tests/c/exceptions",
             Self::Differences => "tests/c/differences",
         })
     }
@@ -127,7 +130,10 @@ fn c_files(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
     for entry in fs::read_dir(folder).with_context(|| format!("cannot list {folder:?}"))? {
         files.push(entry?.path());
     }
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "c"));
+    files.retain(|file| {
+        file.extension()
+            .is_some_and(|extension| extension == "c" || extension == "cc")
+    });
     files.sort();
     Ok(files)
 }

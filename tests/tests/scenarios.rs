@@ -12,6 +12,7 @@ fn main() -> Result<ExitCode> {
     for (label, suite) in [
         ("upstream", Suite::Upstream),
         ("daemon", Suite::Daemon),
+        ("exceptions", Suite::Exceptions),
         ("differences", Suite::Differences),
     ] {
         let program = Arc::new(OnceLock::new());

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::io;
 use std::mem::MaybeUninit;
 
-use sdevent::{ClockId, Outcome};
+use sdevent::{ClockId, Outcome, Uncancellable};
 
 /// A positive `errno`.
 pub(crate) struct Errno(pub(crate) c_int);
@@ -24,6 +24,12 @@ impl From<sdevent::Error> for Errno {
 #[inline(always)]
 pub(crate) fn answer<T: Success>(body: impl FnOnce() -> Answer<T>) -> c_int {
     body().map_or_else(|Errno(errno)| -errno, T::into_c)
+}
+
+/// The same, for a call that opens, reads or closes files on its way.
+pub(crate) fn answer_uncancelled<T: Success>(body: impl FnOnce() -> Answer<T>) -> c_int {
+    let _uncancellable = Uncancellable::begin();
+    answer(body)
 }
 
 pub(crate) trait Success {

@@ -9,15 +9,18 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use sdevent::{EventLoop, Handle, LoopHandle, State};
+use sdevent::{EventLoop, Handle, LoopHandle, State, Uncancellable};
 
-use crate::abi::{Answer, Errno, INVALID, require};
+use crate::abi::{Answer, Errno, require};
 use crate::default_loop::{self, DefaultMark};
+use crate::foreign::{self, LOOP_TAG};
 use crate::record::Record;
 
 /// What an `sd_event*` points to.
 #[allow(non_camel_case_types)]
+#[repr(C)]
 pub(crate) struct sd_event {
+    tag: [u32; 2],
     pub(crate) ev: LoopHandle,
     /// `None` if Rust owns the loop.
     owner: Cell<Option<EventLoop>>,
@@ -66,7 +69,9 @@ impl LoopRef {
         owner: Option<EventLoop>,
         default: Option<DefaultMark>,
     ) -> Self {
+        foreign::note_a_loop_of_ours();
         Self(ev.shared(|| sd_event {
+            tag: LOOP_TAG,
             ev: ev.clone(),
             owner: Cell::new(owner),
             is_held_by_sources: Cell::new(false),
@@ -130,6 +135,7 @@ impl LoopRef {
         if let Some(mark) = &self.default {
             mark.resign();
         }
+        let _uncancellable = Uncancellable::begin();
         // Destroy callbacks run here, and may take and drop references of their own.
         drop(self.owner.take());
         // Rust's loop lives on, but must not keep sources that C can no longer reach.
@@ -181,7 +187,10 @@ impl LoopArg {
             Self::DEFAULT => default_loop::current()
                 .map(NonNull::cast)
                 .ok_or(Errno(libc::ENOPKG)),
-            _ => NonNull::new(self.0).ok_or(INVALID),
+            address => NonNull::new(self.0)
+                // SAFETY: the type's invariant. Another library's loop is larger than a tag too.
+                .filter(|event| unsafe { event.cast::<[u32; 2]>().read() } == LOOP_TAG)
+                .ok_or_else(|| foreign::refuse(address)),
         }
     }
 

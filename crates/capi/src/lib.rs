@@ -12,6 +12,7 @@
 mod abi;
 mod default_loop;
 mod event;
+mod foreign;
 mod libsystemd;
 mod loop_calls;
 mod mixed;

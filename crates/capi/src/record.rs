@@ -12,7 +12,7 @@ use std::ffi::{CString, c_int, c_void};
 use std::os::fd::RawFd;
 use std::ptr::{NonNull, null, without_provenance_mut};
 
-use sdevent::{Handle, Resource};
+use sdevent::{Handle, Resource, Uncancellable};
 
 pub(crate) type Destructor = unsafe extern "C-unwind" fn(*mut c_void);
 
@@ -217,6 +217,7 @@ impl Details {
             kill_and_reap(pidfd);
         }
         if let Some(fd) = self.owned_fd.take() {
+            let _uncancellable = Uncancellable::begin();
             // SAFETY: C handed the descriptor over. Unlike `OwnedFd`, this tolerates its being closed already.
             unsafe { libc::close(fd) };
         }
@@ -229,6 +230,7 @@ impl Details {
 
 /// As upstream, and unlike the Rust API, it blocks until the process is gone.
 fn kill_and_reap(pidfd: c_int) {
+    let _uncancellable = Uncancellable::begin();
     // SAFETY: the kernel checks the descriptor, and writes only to the two records.
     unsafe {
         // Waiting for a process that could not be killed would hang.

@@ -10,6 +10,7 @@ use sdevent::{Builder, Context, Handle, OnError, Outcome};
 
 use crate::abi::{Answer, Errno, INVALID, Out, outcome, require};
 use crate::event::{LoopRef, sd_event};
+use crate::foreign;
 use crate::record::{Details, Record};
 
 pub(crate) type PlainHandler = unsafe extern "C-unwind" fn(SourcePtr, *mut c_void) -> c_int;
@@ -31,11 +32,12 @@ impl SourcePtr {
     /// The handle must not be used after a call that can free the source.
     #[inline]
     pub(crate) fn get(&self) -> Answer<&Handle> {
-        // SAFETY: the type's invariant.
-        self.0
-            .as_ref()
-            .map(|pointer| unsafe { &*std::ptr::from_ref(pointer).cast() })
-            .ok_or(INVALID)
+        let address = self.0.map_or(0, |pointer| pointer.addr().get());
+        if !foreign::may_be_our_source(address) {
+            return Err(foreign::refuse(address));
+        }
+        // SAFETY: the type's invariant, and it is not null.
+        Ok(unsafe { &*std::ptr::from_ref(self).cast() })
     }
 
     /// The source, if it is of this kind.

@@ -3,16 +3,15 @@
 //! Programs use these through the `sdevent` crate, which re-exports what they
 //! need. All raw times are microseconds since their clock's epoch, and
 //! [`NEVER`] is the time that does not come.
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 mod accuracy;
 mod clocks;
 mod coalesce;
 mod grid;
 mod queue;
+mod reading;
 mod simulated;
-#[allow(unsafe_code)]
-mod sys;
 mod timekeeper;
 mod timerfd;
 mod timestamp;
@@ -25,6 +24,7 @@ pub use clocks::{
 pub use coalesce::{BootOffset, Window};
 pub use grid::Grid;
 pub use queue::{Due, Timer, TimerQueue, TimerStore, Unfinished};
+pub use reading::{ProgramClocks, Reading};
 pub use simulated::SimulatedTime;
 pub use timekeeper::Timekeeper;
 pub use timerfd::Timerfd;

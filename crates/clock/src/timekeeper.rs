@@ -1,10 +1,10 @@
 //! A loop's view of time, real or simulated.
 
 use std::cell::Cell;
+use std::marker::PhantomData;
 use std::time::Duration;
 
-use crate::sys::{read_clock, read_coarse_clock, rounded_down};
-use crate::{BootOffset, ClockId, NEVER, SimulatedTime, Window};
+use crate::{BootOffset, ClockId, NEVER, ProgramClocks, Reading, SimulatedTime, Window};
 
 /// The most that the kernel's coarse clock is taken to lag: two ticks at its lowest rate.
 const COARSE_LAG: u64 = 20_000;
@@ -14,17 +14,18 @@ const COARSE_LAG: u64 = 20_000;
 /// A clock is read at its first use after a [`tick`](Self::tick), so an
 /// iteration that does not ask for the time pays nothing for it.
 #[derive(Debug, Default)]
-pub struct Timekeeper {
+pub struct Timekeeper<C> {
     readings: [Cell<u64>; ClockId::ALL.len()],
     /// A bit for each clock whose reading is this iteration's.
     kept: Cell<u8>,
     ticked: Cell<bool>,
     simulated: Option<SimulatedTime>,
     offset: Cell<Option<BootOffset>>,
+    clocks: PhantomData<C>,
 }
 
-impl Timekeeper {
-    /// Follows the kernel's clocks.
+impl<C: ProgramClocks> Timekeeper<C> {
+    /// Follows the real clocks.
     pub fn real() -> Self {
         Self::default()
     }
@@ -98,23 +99,24 @@ impl Timekeeper {
     /// still far off, the coarse clock tells so at a fifth of the cost.
     #[inline]
     pub fn has_reached(&self, deadline: u64) -> bool {
-        let may_have = self.is_simulated() || read_coarse_clock() + COARSE_LAG >= deadline;
+        let may_have =
+            self.is_simulated() || C::read_coarse().rounded_down() + COARSE_LAG >= deadline;
         may_have && self.now(ClockId::Monotonic) >= deadline
     }
 
     /// A fresh reading, rounded down so that no deadline seems due too soon.
     #[inline]
     pub fn read(&self, clock: ClockId) -> u64 {
-        rounded_down(self.read_exactly(clock))
+        self.read_exactly(clock).rounded_down()
     }
 
     /// The time `delay` from this moment, rounded up; `None` if that is never.
     #[inline]
     pub fn after(&self, clock: ClockId, delay: Duration) -> Option<u64> {
-        let (micros, nanos) = self.read_exactly(clock);
+        let now @ Reading { micros, nanos } = self.read_exactly(clock);
         // Rounding up would make a timer without delay miss the very next poll.
         if delay.is_zero() {
-            return Some(rounded_down((micros, nanos)));
+            return Some(now.rounded_down());
         }
         #[allow(
             clippy::manual_div_ceil,
@@ -127,13 +129,13 @@ impl Timekeeper {
         time.filter(|&time| time != NEVER)
     }
 
-    /// Microseconds, and under a second of nanoseconds to add to them.
     #[inline]
-    fn read_exactly(&self, clock: ClockId) -> (u64, u32) {
+    fn read_exactly(&self, clock: ClockId) -> Reading {
         if let Some(simulated) = &self.simulated {
-            return (simulated.read(clock), 0);
+            let micros = simulated.read(clock);
+            return Reading { micros, nanos: 0 };
         }
-        read_clock(clock)
+        C::read(clock)
     }
 
     /// When to wake up for `window`.
@@ -143,7 +145,7 @@ impl Timekeeper {
 
     /// The boot offset, which is looked up at first use.
     pub fn boot_offset(&self) -> BootOffset {
-        let offset = self.offset.get().unwrap_or_else(BootOffset::of_this_boot);
+        let offset = self.offset.get().unwrap_or_else(C::boot_offset);
         self.set_boot_offset(offset);
         offset
     }

@@ -1,5 +1,6 @@
 //! The kernel timer that wakes a loop for one clock.
 
+use std::marker::PhantomData;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
@@ -9,18 +10,18 @@ use rustix::time::{
     clock_gettime, clock_gettime_dynamic, timerfd_create, timerfd_settime,
 };
 
-use crate::sys::{read_clock, rounded_down, set_timer_after, split};
-use crate::{ClockId, NEVER};
+use crate::{ClockId, NEVER, ProgramClocks, Reading};
 
 /// A timerfd that knows the time it holds, so it is never set to it again.
 #[derive(Debug)]
-pub struct Timerfd {
+pub struct Timerfd<C> {
     fd: OwnedFd,
     clock: ClockId,
     armed: u64,
+    clocks: PhantomData<C>,
 }
 
-impl Timerfd {
+impl<C: ProgramClocks> Timerfd<C> {
     /// Opens a disarmed timer. `relocate` may move it to another descriptor.
     ///
     /// # Errors
@@ -44,6 +45,7 @@ impl Timerfd {
             fd: relocate(fd)?,
             clock,
             armed: NEVER,
+            clocks: PhantomData,
         })
     }
 
@@ -62,8 +64,8 @@ impl Timerfd {
             match self.faked_reading().filter(|_| time != NEVER) {
                 // libfaketime translates a delay for every clock, but a time only for the wall clock.
                 Some(now) => {
-                    let delay = Duration::from_micros(time.saturating_sub(now));
-                    set_timer_after(self.fd.as_fd(), delay)?;
+                    let delay = Duration::from_micros(time.saturating_sub(now).max(1));
+                    C::set_timer_after(self.fd.as_fd(), delay)?;
                 }
                 None => self.set(time, TimerfdTimerFlags::ABSTIME)?,
             }
@@ -98,11 +100,11 @@ impl Timerfd {
         };
         let kernels = || {
             let time = clock_gettime(id);
-            split(time.tv_sec as u64, time.tv_nsec as u32)
+            Reading::new(time.tv_sec as u64, time.tv_nsec as u32)
         };
-        let (before, reading, after) = (kernels(), read_clock(self.clock), kernels());
+        let (before, reading, after) = (kernels(), C::read(self.clock), kernels());
         // A clock that was set back in between proves nothing.
-        (before <= after && !(before..=after).contains(&reading)).then_some(rounded_down(reading))
+        (before <= after && !(before..=after).contains(&reading)).then_some(reading.rounded_down())
     }
 
     fn set(&self, time: u64, flags: TimerfdTimerFlags) -> Result<()> {
@@ -128,7 +130,7 @@ impl Timerfd {
     }
 }
 
-impl AsFd for Timerfd {
+impl<C> AsFd for Timerfd<C> {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.fd.as_fd()
     }

@@ -1,11 +1,17 @@
 //! Reading real and simulated clocks, and arming the kernel.
 
+mod support;
+
 use std::os::fd::{AsFd, AsRawFd};
 use std::time::{Duration, SystemTime};
 
 use rustix::io::Errno;
 use rustix::time::{Timespec, timerfd_gettime};
-use sdevent_clock::{BootOffset, ClockId, NEVER, Timekeeper, Timerfd, Window};
+use sdevent_clock::{BootOffset, ClockId, NEVER, Window};
+
+use self::support::{Ahead, Timekeeper};
+
+type Timerfd = sdevent_clock::Timerfd<Ahead<0>>;
 
 const HOUR: u64 = 3_600_000_000;
 
@@ -134,4 +140,13 @@ fn a_timerfd_that_watches_for_clock_changes_is_armed_but_never_due() {
             .unwrap()
             .contains("settime flags: 03")
     );
+}
+
+#[test]
+fn a_timerfd_follows_the_programs_clock_where_that_is_not_the_kernels() {
+    let time = sdevent_clock::Timekeeper::<Ahead<86_400>>::real();
+    let mut timerfd =
+        sdevent_clock::Timerfd::<Ahead<86_400>>::open(ClockId::Monotonic, Ok).unwrap();
+    timerfd.arm(time.read(ClockId::Monotonic) + HOUR).unwrap();
+    assert!((3000..=3600).contains(&time_left(&timerfd).as_secs()));
 }

@@ -1,10 +1,12 @@
 //! Coalescing, timestamps and the timekeeper.
 
+mod support;
+
 use std::time::{Duration, SystemTime};
 
-use sdevent_clock::{
-    Accuracy, BootOffset, ClockId, NEVER, Realtime, Timekeeper, Timestamp, Window,
-};
+use sdevent_clock::{Accuracy, BootOffset, ClockId, NEVER, Realtime, Timestamp, Window};
+
+use self::support::Timekeeper;
 
 const SECOND: u64 = 1_000_000;
 

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 
 use rustix::io::{Errno, FdFlags, Result, fcntl_setfd};
-use sdevent_notify::{names_this_process, number_in};
+use sdevent::notify::{names_this_process, number_in};
 
 use crate::abi::{Descriptor, answer_and_unset};
 use crate::pidfd::own_inode_id;

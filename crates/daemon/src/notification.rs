@@ -11,7 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, Result};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::Pid;
-use sdevent_notify::{Address, Message, watchdog_timeout};
+use sdevent::notify::{Address, Message, watchdog_timeout};
 
 use crate::abi::{Descriptor, Text, answer_and_unset};
 

@@ -58,12 +58,14 @@
 //! Items carry their sd-event name as a search alias.
 #![deny(unsafe_code)]
 
-// Each layer uses only those before it: types, sys, node, engine, api, interface, sources.
+// Each layer uses only those before it: types, sys, notify, node, engine, api, interface, sources.
 mod api;
 mod engine;
 mod interface;
 #[allow(unsafe_code)]
 mod node;
+#[doc(hidden)]
+pub mod notify;
 mod sources;
 #[allow(unsafe_code)]
 mod sys;
@@ -118,6 +120,8 @@ pub use sources::waker::Waker;
 pub use sources::watch_path::PathChange;
 pub use sys::launch;
 pub use sys::{BackgroundThread, Origin, is_privileged, unblock_signals_in};
+#[doc(hidden)]
+pub use sys::{Uncancellable, clock::Timekeeper};
 pub use types::{
     Enabled, Error, Events, Failure, HandlerTimes, OnError, Outcome, Priority, RateLimit, Resource,
     Result, Signal, SignalInfo, SlowHandler, SourceId, SourceKind, SourceName, State, Statistics,

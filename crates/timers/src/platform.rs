@@ -13,10 +13,10 @@ pub(crate) use std::sync::{Condvar, Mutex, MutexGuard};
 use sdevent::kind::Timer;
 use sdevent::{
     Accuracy, AnyClock, ClockId, Enabled, Error, EventLoop, Handle, OnError, Received, Receiver,
-    Result, Source, Timestamp,
+    Result, Source, Timekeeper, Timestamp,
 };
 pub(crate) use sdevent::{BackgroundThread, Sender};
-use sdevent_clock::{NEVER, Timekeeper, Window};
+use sdevent_clock::{NEVER, Window};
 
 use crate::inbox::{Message, Served};
 

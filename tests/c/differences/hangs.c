@@ -80,3 +80,12 @@ SCENARIO(a_slow_hypervisor_holds_up_only_the_watchdogs_ping) {
     EXPECT(sd_event_run(loop, NEVER), 0);
     EXPECT_TEXT(hypervisor_heard(), "WATCHDOG=1, by seqpacket from port 1023 to 7:1");
 }
+
+static void run_for_an_hour(void) {
+    while (sd_event_run(loop, HOUR + 1) >= 0)
+        continue;
+}
+
+SCENARIO(a_thread_that_sleeps_with_a_timeout_can_be_cancelled) {
+    cancel_during(run_for_an_hour);
+}

@@ -44,6 +44,9 @@ extern char **command_line;
 void restart(const char *program);
 bool has_restarted(void);
 
+/* For the few assertions that a shared scenario adds on our side. */
+bool is_sdevent(void);
+
 /* Ends the scenario as skipped, which the runner reports, if this machine lacks something. */
 void needs(bool present, const char *what);
 
@@ -249,6 +252,9 @@ int open_pidfd(pid_t pid);
 /* Runs `body` in a forked copy, and returns 0 or the signal that killed it. */
 int in_fork(void (*body)(void));
 void in_thread(void (*body)(void));
+
+/* Runs `body` in a thread, cancels that, and then frees the sources and the loop. */
+void cancel_during(void (*body)(void));
 
 /* Single-steps `work` in a forked copy that has first run `set_up`. Counting stops at `limit`. */
 unsigned long count_instructions(void (*set_up)(void), void (*work)(void), unsigned long limit);

@@ -17,6 +17,10 @@ void needs(bool present, const char *what) {
     _exit(EXIT_SKIPPED);
 }
 
+bool is_sdevent(void) {
+    return dlsym(RTLD_DEFAULT, "sdevent_version");
+}
+
 void restart(const char *program) {
     touch("restarted");
     MUST(execv(program, command_line));

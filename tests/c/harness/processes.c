@@ -69,6 +69,24 @@ void in_thread(void (*body)(void)) {
     EXPECT(pthread_join(thread, NULL), 0);
 }
 
+void cancel_during(void (*body)(void)) {
+    pthread_t thread;
+    void *result;
+    EXPECT(pthread_create(&thread, NULL, call, body), 0);
+    sleep_for(20 * MSEC);
+    pthread_cancel(thread);
+    EXPECT(pthread_join(thread, &result), 0);
+    EXPECT(result == PTHREAD_CANCELED, true);
+    say("cancelled");
+    drop_all();
+    loop = sd_event_unref(loop);
+#ifdef __GLIBC__
+    /* libsystemd leaks the loop. So does any library on musl, which does not unwind. */
+    if (is_sdevent())
+        EXPECT(count_fds("anon_inode"), 0);
+#endif
+}
+
 /* Each single step passes control to the tracer and back, which costs far more between two CPUs. */
 static void stay_on_this_cpu(void) {
     cpu_set_t cpus;

@@ -102,7 +102,7 @@ impl Peers<'_> {
         Ok(())
     }
 
-    /// The program runs, on upstream's loop.
+    /// The program runs on upstream's loop, and none of our functions touches that.
     pub(super) fn are_told_when_it_is_linked_last(&self) -> Result<()> {
         let flags = || Ok::<_, anyhow::Error>([self.libsystemd_flags()?, self.our_flags()?]);
         let output = self.build("bus.c", flags()?)?.output()?;
@@ -110,6 +110,21 @@ impl Peers<'_> {
         ensure!(
             output.stdout == CONVERSATION.as_bytes()
                 && complaint.contains("-lsdevent before -lsystemd"),
+            "{output:?}"
+        );
+        if self
+            .libsystemd
+            .exports()?
+            .iter()
+            .any(|name| name.starts_with("sd_event_set_exit_on_idle"))
+        {
+            return Ok(());
+        }
+        // This one's loop is handed to the functions that only we have.
+        let output = self.build("mixed.c", flags()?)?.output()?;
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        ensure!(
+            output.status.success() && complaint.matches("sdevent: refusing").count() == 1,
             "{output:?}"
         );
         Ok(())

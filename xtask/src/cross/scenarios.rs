@@ -49,12 +49,16 @@ pub(super) fn count_failures(sh: &Shell, target: Target) -> Result<usize> {
     };
     let shared = library(SONAME, DAEMON_SONAME);
     let archives = library("libsdevent.a", "libsdevent-daemon.a");
-    let runs = [
+    let mut runs = vec![
         (Suite::Upstream, &shared),
         (Suite::Differences, &shared),
         (Suite::Daemon, &shared),
         (Suite::Daemon, &archives),
     ];
+
+    if !toolchain.cxx.is_empty() {
+        runs.extend([(Suite::Exceptions, &shared), (Suite::Exceptions, &archives)]);
+    }
 
     let (mut passed, mut failed, mut left_out) = (0, 0, BTreeMap::<String, usize>::new());
     for (suite, library) in runs {

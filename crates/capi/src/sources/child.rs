@@ -7,7 +7,7 @@ use libc::{pid_t, siginfo_t};
 use sdevent::kind::Child;
 use sdevent::{Builder, ChildEvents, Signal};
 
-use crate::abi::{Answer, INVALID, Out, answer, fill, require};
+use crate::abi::{Answer, INVALID, Out, answer, answer_uncancelled, fill, require};
 use crate::event::{LoopArg, sd_event};
 use crate::source::{NewSource, SourcePtr};
 
@@ -45,7 +45,7 @@ extern "C-unwind" fn sd_event_add_child(
     handler: Option<Handler>,
     userdata: *mut c_void,
 ) -> c_int {
-    answer(|| {
+    answer_uncancelled(|| {
         let event = event.get()?;
         let source = add(
             event,
@@ -73,7 +73,7 @@ extern "C-unwind" fn sd_event_add_child_pidfd(
     handler: Option<Handler>,
     userdata: *mut c_void,
 ) -> c_int {
-    answer(|| {
+    answer_uncancelled(|| {
         let event = event.get()?;
         require(pidfd >= 0, libc::EBADF)?;
         // SAFETY: it is not -1, and the loop only ever passes its number to the kernel.

@@ -7,7 +7,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use sdevent::kind::Inotify;
 use sdevent::{Builder, InotifyMask};
 
-use crate::abi::{Answer, Errno, INVALID, Out, Text, answer, fill, require};
+use crate::abi::{Answer, Errno, INVALID, Out, Text, answer_uncancelled, fill, require};
 use crate::event::{LoopArg, sd_event};
 use crate::source::{NewSource, SourcePtr};
 use crate::source_calls::describe;
@@ -43,7 +43,7 @@ extern "C-unwind" fn sd_event_add_inotify(
     handler: Option<Handler>,
     userdata: *mut c_void,
 ) -> c_int {
-    answer(|| {
+    answer_uncancelled(|| {
         let (path, mask) = (
             path.get().ok_or(INVALID)?,
             InotifyMask::from_bits_retain(mask),
@@ -63,7 +63,7 @@ extern "C-unwind" fn sd_event_add_inotify_fd(
     handler: Option<Handler>,
     userdata: *mut c_void,
 ) -> c_int {
-    answer(|| {
+    answer_uncancelled(|| {
         let event = event.get()?;
         require(fd >= 0, libc::EBADF)?;
         event.usable()?;

@@ -5,7 +5,7 @@ use std::ffi::{c_int, c_void};
 use sdevent::Events;
 use sdevent::kind::RawIo;
 
-use crate::abi::{Errno, INVALID, Out, answer, fill, require};
+use crate::abi::{Errno, INVALID, Out, answer, answer_uncancelled, fill, require};
 use crate::event::LoopArg;
 use crate::source::{NewSource, SourcePtr};
 
@@ -46,7 +46,7 @@ extern "C-unwind" fn sd_event_source_get_io_fd(source: SourcePtr) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn sd_event_source_set_io_fd(source: SourcePtr, fd: c_int) -> c_int {
-    answer(|| {
+    answer_uncancelled(|| {
         let record = source.record()?;
         require(fd >= 0, libc::EBADF)?;
         source.of::<RawIo>()?.set_fd(fd)?;

@@ -7,7 +7,7 @@ use sdevent::kind::Pressure;
 use sdevent::{Handle, Resource, Stall};
 
 use super::phases::call_plain;
-use crate::abi::{Answer, INVALID, Out, Text, answer, require};
+use crate::abi::{Answer, INVALID, Out, Text, answer, answer_uncancelled, require};
 use crate::event::LoopArg;
 use crate::source::{NewSource, PlainHandler, SourcePtr};
 
@@ -36,7 +36,7 @@ fn add(
     handler: Option<PlainHandler>,
     userdata: *mut c_void,
 ) -> c_int {
-    answer(|| {
+    answer_uncancelled(|| {
         let default: PlainHandler = if resource == Resource::Memory {
             trim
         } else {

@@ -7,10 +7,11 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use sdevent_clock::{AnyClock, Clock, ClockId, Timekeeper, Timestamp};
+use sdevent_clock::{AnyClock, Clock, ClockId, Timestamp};
 
 use crate::engine::{Core, Watchdog};
 use crate::node::view;
+use crate::sys::clock::Timekeeper;
 use crate::types::{Failure, Result};
 
 view! {

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use sdevent_clock::{
-    BootOffset, ClockId, NEVER, Realtime, SimulatedTime, Timekeeper, Timestamp, micros_rounded_up,
+    BootOffset, ClockId, NEVER, Realtime, SimulatedTime, Timestamp, micros_rounded_up,
 };
 
 use super::event_loop::EventLoop;
+use crate::sys::clock::Timekeeper;
 use crate::types::{Error, Result, SourceId, State};
 
 /// Handlers that may run at one instant before the loop counts as never idling, besides a few for each source.

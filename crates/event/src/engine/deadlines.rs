@@ -3,12 +3,13 @@
 use std::os::fd::{AsFd, AsRawFd};
 
 use rustix::io::Errno;
-use sdevent_clock::{Accuracy, BootOffset, ClockId, NEVER, Timerfd, Unfinished, Window};
+use sdevent_clock::{Accuracy, BootOffset, ClockId, NEVER, Unfinished, Window};
 
 use super::state::{Core, Node};
 use super::timers::{PerClock, Timers};
 use super::watchdog::Watchdog;
 use crate::node::{Flags, Role};
+use crate::sys::clock::Timerfd;
 use crate::sys::descriptor::above_stdio;
 use crate::types::{Error, Result};
 

@@ -8,7 +8,7 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
 
-use sdevent_clock::{Due, Timekeeper};
+use sdevent_clock::Due;
 use sdevent_prioq::Heap;
 
 use super::extras::{Extras, FailureHook};
@@ -18,6 +18,7 @@ use super::ready::{Queue, Ready};
 use super::timers::Timers;
 use super::watchdog::Watchdog;
 use crate::node::{Flags, NodeRef, Pooled};
+use crate::sys::clock::Timekeeper;
 use crate::sys::{Inbox, Letter, Origin};
 use crate::types::{
     Error, Failure, NumberMap, Result, SlowHandler, SourceId, SourceName, State, Statistics,

@@ -5,10 +5,9 @@
 
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 
-use sdevent_clock::{
-    ClockId, Due, NEVER, Timekeeper, TimerQueue, TimerStore, Timerfd, Unfinished, Window,
-};
+use sdevent_clock::{ClockId, Due, NEVER, TimerQueue, TimerStore, Unfinished, Window};
 
+use crate::sys::clock::{Timekeeper, Timerfd};
 use crate::types::{Error, Result};
 
 /// How many timers one step of catching up may move: about a tenth of a millisecond's work.

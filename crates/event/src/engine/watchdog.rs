@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use sdevent_clock::{Window, micros_rounded_up};
-use sdevent_notify::{Address, BadVariable, Pinger, watchdog_timeout};
 
-use crate::sys::descriptor::above_stdio;
+use crate::notify::{Address, BadVariable, Pinger, watchdog_timeout};
 use crate::types::{Error, Result};
 
 pub(crate) struct Watchdog {
@@ -43,7 +42,7 @@ impl Watchdog {
             last_ping: 0,
             retry: None,
             address,
-            pinger: Pinger::new(above_stdio).map_err(Error::os("socket"))?,
+            pinger: Pinger::new().map_err(Error::os("socket"))?,
         })
     }
 

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use rustix::io::Errno;
-use sdevent_clock::Timerfd;
 
 use crate::api::ClockWatchers;
 use crate::kind::{Cause, Control, Kind};
+use crate::sys::clock::Timerfd;
 use crate::sys::descriptor::above_stdio;
 use crate::{Builder, ClockId, Error, EventLoop, Events, Outcome, Result, SourceKind};
 

@@ -13,7 +13,7 @@ use rustix::buffer::spare_capacity;
 use rustix::event::{Timespec, epoll};
 use rustix::io::{Errno, Result, fcntl_dupfd_cloexec};
 
-use super::checked;
+use super::{Descriptor, Uncancellable, checked};
 
 /// Moves a new descriptor out of the way of a closed stdin, stdout or stderr,
 /// which the program may write to or reopen at any time.
@@ -21,7 +21,7 @@ pub(crate) fn above_stdio(fd: OwnedFd) -> Result<OwnedFd> {
     if fd.as_raw_fd() > 2 {
         Ok(fd)
     } else {
-        fcntl_dupfd_cloexec(&fd, 3)
+        fcntl_dupfd_cloexec(Descriptor::from(fd), 3)
     }
 }
 
@@ -147,6 +147,7 @@ unsafe fn epoll_wait_for(
 
 /// `poll` without waiting.
 pub(crate) fn poll_at_once(fds: &mut [libc::pollfd]) -> Result<()> {
+    let _uncancellable = Uncancellable::begin();
     // SAFETY: the slice is valid for writing, and the kernel checks the descriptors.
     checked(unsafe { libc::poll(fds.as_mut_ptr(), fds.len() as libc::nfds_t, 0) }).map(drop)
 }

@@ -1,5 +1,7 @@
 //! The system calls that rustix lacks, the signal handler, and the queue between threads.
 
+mod cancellation;
+pub(crate) mod clock;
 pub(crate) mod descriptor;
 pub(crate) mod environment;
 pub(crate) mod file;
@@ -11,8 +13,11 @@ pub(crate) mod process;
 pub(crate) mod signal;
 mod signal_handler;
 mod thread;
+pub(crate) mod vsock;
 pub(crate) mod waker;
 
+pub(crate) use cancellation::Descriptor;
+pub use cancellation::Uncancellable;
 pub use environment::is_privileged;
 pub use fork::Origin;
 pub(crate) use inbox::{Inbox, Letter};

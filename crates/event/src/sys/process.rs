@@ -10,8 +10,8 @@ use std::sync::{Arc, Weak};
 
 use rustix::io::{Errno, Result, retry_on_intr};
 
-use super::checked;
 use super::signal::SignalSet;
+use super::{Uncancellable, checked};
 
 /// What `waitid` reported. Invariant: it is a `SIGCHLD` record.
 #[derive(Clone, Copy)]
@@ -39,6 +39,7 @@ pub(crate) fn wait(pidfd: RawFd, options: i32) -> Result<Option<WaitInfo>> {
     let mut info = WaitInfo(unsafe { zeroed() });
     // A child made by `clone` need not end with `SIGCHLD`.
     let options = options | libc::__WALL;
+    let _uncancellable = Uncancellable::begin();
     retry_on_intr(|| {
         // SAFETY: `info` is valid for writing.
         checked(unsafe { libc::waitid(libc::P_PIDFD, pidfd as libc::id_t, &mut info.0, options) })

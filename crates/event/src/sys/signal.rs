@@ -6,8 +6,8 @@ use std::ptr::{null, null_mut};
 
 use rustix::io::{Errno, Result};
 
-use super::checked;
 use super::descriptor::above_stdio;
+use super::{Descriptor, Uncancellable, checked};
 use crate::types::Signal;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -106,7 +106,7 @@ impl Drop for MaskChange {
 }
 
 #[derive(Debug)]
-pub(crate) struct Signalfd(OwnedFd);
+pub(crate) struct Signalfd(Descriptor);
 
 impl Signalfd {
     pub(crate) fn new(signals: SignalSet) -> Result<Self> {
@@ -119,7 +119,7 @@ impl Signalfd {
             )
         })?;
         // SAFETY: the descriptor is new, so nothing else owns it.
-        above_stdio(unsafe { OwnedFd::from_raw_fd(fd) }).map(Self)
+        above_stdio(unsafe { OwnedFd::from_raw_fd(fd) }).map(|fd| Self(fd.into()))
     }
 
     pub(crate) fn listen_for(&self, signals: SignalSet) -> Result<()> {
@@ -129,6 +129,7 @@ impl Signalfd {
 
     /// Takes one signal out of the kernel, if one is waiting.
     pub(crate) fn take(&self) -> Result<Option<libc::signalfd_siginfo>> {
+        let _uncancellable = Uncancellable::begin();
         let mut info = blank_info();
         // SAFETY: `info` is valid for that many bytes, and any bytes are a valid value of it.
         match checked(unsafe {

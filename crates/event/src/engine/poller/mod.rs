@@ -21,6 +21,7 @@ pub(super) use self::set::Reports;
 use self::set::{Entries, Entry, each, explain, is_reused, new_set, token_of};
 use self::urgent::UrgentSets;
 use crate::node::NodeRef;
+use crate::sys::Descriptor;
 use crate::sys::descriptor::{Control, epoll_control};
 use crate::sys::file::is_never_pollable;
 use crate::types::{Error, Events, Result};
@@ -42,7 +43,7 @@ pub(super) enum Report<'a, O: 'static> {
 
 pub(super) struct Poller<O: 'static> {
     /// `None` only until a failed rebuild has been retried.
-    set: Option<OwnedFd>,
+    set: Option<Descriptor>,
     /// Holds `set`, so that a host's descriptor survives a rebuild.
     host_set: Option<Rc<OwnedFd>>,
     entries: Entries<O>,
@@ -93,7 +94,7 @@ impl<O> Poller<O> {
     #[inline]
     pub(super) fn open(&mut self) -> Result<BorrowedFd<'_>> {
         if self.set.is_none() {
-            self.set = Some(self.build()?);
+            self.set = Some(self.build()?.into());
         }
         Ok(self.set.as_ref().expect("it has just been built").as_fd())
     }

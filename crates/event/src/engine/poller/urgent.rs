@@ -8,12 +8,13 @@
 //! fired during a batch, the urgent set takes over, so that its edges cost no more full polls.
 
 use std::collections::BTreeSet;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::time::Duration;
 
 use rustix::io::{Errno, Result};
 
 use super::set::{EDGE, Entries, Entry, Reports, each, is_reused, new_set, token_of};
+use crate::sys::Descriptor;
 use crate::sys::descriptor::{Control, epoll_control, epoll_wait, poll_at_once};
 use crate::types::Events;
 
@@ -25,7 +26,7 @@ const MOST_APART: usize = 64;
 
 struct UrgentSet {
     batch: i64,
-    set: OwnedFd,
+    set: Descriptor,
     /// Members that wait for `PRI`. Pressure files and mount tables report an event to one poll
     /// only, and adding them to a set is such a poll, so they are polled directly.
     apart: Vec<libc::pollfd>,
@@ -37,7 +38,7 @@ struct UrgentSet {
 
 impl UrgentSet {
     fn build<O>(main: BorrowedFd<'_>, batch: i64, entries: &Entries<O>) -> Option<Self> {
-        let set = new_set().ok()?;
+        let set = new_set().ok()?.into();
         let mut urgent = Self {
             batch,
             set,

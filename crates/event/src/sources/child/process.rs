@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, IntoRawFd, RawFd};
 use std::process::Command;
 
 use rustix::io::Errno;
@@ -10,19 +10,20 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::reaper::{Reaper, try_reap, wait_until_reaped};
 use super::status::{ChildEvents, ChildInfo};
+use crate::sys::Descriptor;
 use crate::sys::descriptor::above_stdio;
 use crate::sys::{self, Origin};
 use crate::{Error, EventLoop, LoopHandle, Result};
 
 enum Pidfd {
-    Opened(OwnedFd),
+    Opened(Descriptor),
     Given(Box<dyn AsFd>),
 }
 
 impl Pidfd {
     fn leave_open(self) {
         match self {
-            Self::Opened(pidfd) => _ = pidfd.into_raw_fd(),
+            Self::Opened(pidfd) => _ = pidfd.into_inner().into_raw_fd(),
             Self::Given(pidfd) => std::mem::forget(pidfd),
         }
     }
@@ -88,7 +89,7 @@ impl Process {
         let pidfd = pidfd_open(raw, PidfdFlags::empty())
             .and_then(above_stdio)
             .map_err(explain(pid, "pidfd_open"))?;
-        Self::new(pid, Pidfd::Opened(pidfd), ev)
+        Self::new(pid, Pidfd::Opened(pidfd.into()), ev)
     }
 
     pub(super) fn adopt(pidfd: Box<dyn AsFd>, ev: &EventLoop) -> Result<Self> {

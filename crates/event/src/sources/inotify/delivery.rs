@@ -1,7 +1,7 @@
 //! Handing events to sources: one event at a time for each priority, and each sharer gets its own copy.
 
 use std::cell::RefCell;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::rc::{Rc, Weak};
 
 use rustix::fs::inotify::{self, CreateFlags};
@@ -12,12 +12,13 @@ use super::recipient::Recipient;
 use super::watches::Watches;
 use crate::kind::{Cause, Control};
 use crate::sources::group::{Group, Reader, Reads};
+use crate::sys::Descriptor;
 use crate::sys::descriptor::above_stdio;
 use crate::{Error, EventLoop, Priority, Result, State};
 
 /// The inotify descriptor of one priority.
 pub(super) struct Instance {
-    pub(super) fd: OwnedFd,
+    pub(super) fd: Descriptor,
     pub(super) watches: RefCell<Watches>,
     /// Read from the kernel, and not handed out yet. Reading little lets the kernel merge repeats.
     bytes: RefCell<Vec<u8>>,
@@ -32,7 +33,7 @@ impl Instance {
                 inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).and_then(above_stdio);
             let fd = fd.map_err(Error::os("inotify_init1"))?;
             Ok(Self {
-                fd,
+                fd: fd.into(),
                 watches: RefCell::default(),
                 bytes: RefCell::default(),
                 recipients: RefCell::default(),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::inotify::WatchFlags;
 use rustix::fs::{Mode, OFlags};
 
+use crate::sys::Descriptor;
 use crate::sys::descriptor::above_stdio;
 
 /// Device and inode number, which no other file can have while this one exists.
@@ -31,7 +32,7 @@ pub(super) struct File {
     pub(super) flags: WatchFlags,
     pub(super) path: PathBuf,
     pub(super) identity: Option<Identity>,
-    _fd: OwnedFd,
+    _fd: Descriptor,
 }
 
 pub(super) fn link_to(fd: BorrowedFd<'_>) -> PathBuf {
@@ -56,7 +57,7 @@ impl File {
                     flags,
                     path,
                     identity,
-                    _fd: fd,
+                    _fd: fd.into(),
                 }
             }
             (path, _) => Self {
@@ -64,7 +65,7 @@ impl File {
                 flags: WatchFlags::empty(),
                 path: path.unwrap_or_default(),
                 identity,
-                _fd: fd,
+                _fd: fd.into(),
             },
         }
     }

@@ -12,6 +12,7 @@ use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::{Errno, Result as OsResult};
 use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
 
+use crate::sys::Descriptor;
 use crate::sys::descriptor::above_stdio;
 use crate::sys::environment::secure_variable;
 use crate::{Error, Events, Resource, Result};
@@ -24,11 +25,11 @@ enum Medium {
 }
 
 pub(super) struct Channel {
-    pub(super) fd: OwnedFd,
+    pub(super) fd: Descriptor,
     medium: Medium,
     /// A kernel file tells only one poll of each event, and a host's poll of the loop is one.
     /// This second opening has the same trigger and is in no epoll set, so it keeps the event.
-    twin: Option<OwnedFd>,
+    twin: Option<Descriptor>,
     /// `fd` has its trigger, and would refuse another.
     is_triggered: Cell<bool>,
 }
@@ -121,9 +122,12 @@ impl Channel {
             open()?
         };
         Ok(Self {
-            fd,
+            fd: fd.into(),
             medium,
-            twin: (medium == Medium::KernelFile).then(open).transpose()?,
+            twin: (medium == Medium::KernelFile)
+                .then(open)
+                .transpose()?
+                .map(Descriptor::from),
             is_triggered: Cell::new(false),
         })
     }

@@ -5,7 +5,7 @@ use std::num::IntErrorKind::PosOverflow;
 use rustix::io::{Errno, Result};
 
 /// Reads a number in C's notation, or after `0b` or `0o`. One that `T` cannot hold is `ERANGE`.
-pub(crate) fn parse<T: TryFrom<i128>>(text: &[u8]) -> Result<T> {
+pub(super) fn parse<T: TryFrom<i128>>(text: &[u8]) -> Result<T> {
     let (sign, unsigned) = match text.trim_ascii_start() {
         [b'-', rest @ ..] => (-1, rest),
         [b'+', rest @ ..] | rest => (1, rest),

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use rustix::io::Errno;
 
-use crate::number;
+use super::number;
 
 /// A variable whose value makes no sense.
 #[derive(Debug, Clone, Copy)]

@@ -7,18 +7,18 @@ use std::os::unix::ffi::OsStrExt;
 use rustix::io::{Errno, Result};
 use rustix::net::{SocketAddrUnix, SocketType};
 
-use crate::number;
-use crate::vsock::Endpoint;
+use super::number;
+use crate::sys::vsock::Endpoint;
 
 /// What `sun_path` holds, besides a terminator or an abstract name's mark.
 const LONGEST_NAME: usize = 107;
 
 /// The socket of a service manager, on this machine or on the host of this virtual one.
 #[derive(Debug, Clone)]
-pub struct Address(pub(crate) Family);
+pub struct Address(pub(super) Family);
 
 #[derive(Debug, Clone)]
-pub(crate) enum Family {
+pub(super) enum Family {
     Unix(SocketAddrUnix),
     Vsock(Endpoint),
 }
@@ -37,7 +37,7 @@ impl Address {
     ///
     /// # Errors
     /// If it is malformed or too long.
-    pub fn new(text: &OsStr) -> Result<Self> {
+    pub(crate) fn new(text: &OsStr) -> Result<Self> {
         match Self::parse(text.as_bytes()) {
             Err(Errno::PROTO) => Ok(Self(Family::Unix(SocketAddrUnix::new(text)?))),
             parsed => parsed,

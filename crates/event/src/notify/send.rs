@@ -11,8 +11,10 @@ use rustix::net::{
 };
 use rustix::process::{Pid, getgid, getuid};
 
-use crate::address::{Address, Family};
-use crate::vsock::Endpoint;
+use super::address::{Address, Family};
+use crate::sys::Uncancellable;
+use crate::sys::descriptor::above_stdio;
+use crate::sys::vsock::Endpoint;
 
 /// One notification. Only its text crosses a vsock.
 #[derive(Debug, Clone, Copy)]
@@ -79,24 +81,18 @@ impl Message<'_> {
 
 /// Sends a watchdog's pings, and never waits.
 #[derive(Debug)]
-pub struct Pinger {
+pub(crate) struct Pinger {
     /// Kept open, so that a service which runs out of descriptors is not killed for it.
     socket: OwnedFd,
     /// A vsock that was not ready for the last ping.
     connecting: Option<(Endpoint, OwnedFd)>,
-    relocate: fn(OwnedFd) -> Result<OwnedFd>,
 }
 
 impl Pinger {
-    /// `relocate` may move each socket that is kept to another descriptor.
-    ///
-    /// # Errors
-    /// Those of `socket` and `relocate`.
-    pub fn new(relocate: fn(OwnedFd) -> Result<OwnedFd>) -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         Ok(Self {
-            socket: relocate(unix_socket()?)?,
+            socket: above_stdio(unix_socket()?)?,
             connecting: None,
-            relocate,
         })
     }
 
@@ -104,7 +100,8 @@ impl Pinger {
     ///
     /// # Errors
     /// `EAGAIN` if another try, soon, may succeed. Otherwise those of the socket.
-    pub fn ping(&mut self, address: &Address) -> Result<()> {
+    pub(crate) fn ping(&mut self, address: &Address) -> Result<()> {
+        let _uncancellable = Uncancellable::begin();
         match self.try_ping(address) {
             Err(Errno::INTR | Errno::NOBUFS | Errno::NOMEM | Errno::MFILE | Errno::NFILE) => {
                 Err(Errno::AGAIN)
@@ -122,7 +119,7 @@ impl Pinger {
             Family::Vsock(endpoint) => {
                 let socket = match connecting {
                     Some((same, socket)) if same == endpoint => socket,
-                    _ => (self.relocate)(endpoint.connect(SocketFlags::NONBLOCK)?)?,
+                    _ => above_stdio(endpoint.connect(SocketFlags::NONBLOCK)?)?,
                 };
                 sockopt::socket_error(&socket)??;
                 match net::send(&socket, PING, AT_ONCE) {

@@ -1,11 +1,12 @@
 //! Connecting to the host of a virtual machine. rustix has no vsock addresses.
 
 use std::ffi::c_int;
-use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
 use rustix::io::{Errno, Result};
 use rustix::net::{SocketFlags, SocketType};
+
+use super::checked;
 
 /// A port of another machine.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -72,11 +73,4 @@ fn with_address(call: AddressCall, socket: &OwnedFd, cid: u32, port: u32) -> Res
     let size = size_of_val(&address) as libc::socklen_t;
     // SAFETY: `bind` and `connect` read `size` bytes, which the address has.
     checked(unsafe { call(socket.as_raw_fd(), (&raw const address).cast(), size) }).map(drop)
-}
-
-fn checked(result: c_int) -> Result<c_int> {
-    if result < 0 {
-        return Err(Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::IO));
-    }
-    Ok(result)
 }
