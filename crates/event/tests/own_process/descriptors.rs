@@ -13,7 +13,7 @@ use crate::isolation::*;
 use crate::support::*;
 
 /// Takes every descriptor that is left.
-fn exhaust() -> Outcome<Vec<File>> {
+pub(crate) fn exhaust() -> Outcome<Vec<File>> {
     let limit = getrlimit(Resource::Nofile);
     setrlimit(
         Resource::Nofile,

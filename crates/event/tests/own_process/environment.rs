@@ -1,6 +1,5 @@
 //! What the service manager passes in the environment, and the default report on stderr.
 
-use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::os::unix::net::{UnixDatagram, UnixListener};
 
@@ -8,11 +7,6 @@ use sdevent::{Enabled, Error, Resource, Stall};
 
 use crate::isolation::*;
 use crate::support::*;
-
-fn set(name: &str, value: impl AsRef<OsStr>) {
-    // SAFETY: the only other thread is the test harness, which waits.
-    unsafe { std::env::set_var(name, value) };
-}
 
 #[test]
 fn a_failure_is_one_line_on_stderr_by_default() {
@@ -33,18 +27,18 @@ fn the_watchdog_is_fed_only_if_this_process_is_asked_for_it() {
         let (ev, folder, buffer) = (Loop::new()?, tempfile::tempdir()?, &mut [0; 10]);
         let manager = UnixDatagram::bind(folder.path().join("notify"))?;
         manager.set_nonblocking(true)?;
-        set("NOTIFY_SOCKET", folder.path().join("notify"));
-        set("WATCHDOG_USEC", "soon");
+        set_variable("NOTIFY_SOCKET", folder.path().join("notify"));
+        set_variable("WATCHDOG_USEC", "soon");
         assert!(
             ev.set_watchdog(true)
                 .unwrap_err()
                 .to_string()
                 .contains("WATCHDOG_USEC")
         );
-        set("WATCHDOG_USEC", "10000");
-        set("WATCHDOG_PID", (std::process::id() + 1).to_string());
+        set_variable("WATCHDOG_USEC", "10000");
+        set_variable("WATCHDOG_PID", (std::process::id() + 1).to_string());
         assert!(!ev.set_watchdog(true)? && manager.recv(buffer).is_err());
-        set("WATCHDOG_PID", std::process::id().to_string());
+        set_variable("WATCHDOG_PID", std::process::id().to_string());
         assert!(ev.set_watchdog(true)?);
         for _ in 0..3 {
             run_until(&ev, &mut String::new(), |_| manager.recv(&mut [0]).is_ok());
@@ -61,8 +55,8 @@ fn pressure_comes_from_the_managers_socket_until_that_closes() {
             failures(&ev),
             UnixListener::bind(folder.path().join("pressure"))?,
         );
-        set("MEMORY_PRESSURE_WATCH", folder.path().join("pressure"));
-        set("MEMORY_PRESSURE_WRITE", "aGVsbG8=");
+        set_variable("MEMORY_PRESSURE_WATCH", folder.path().join("pressure"));
+        set_variable("MEMORY_PRESSURE_WRITE", "aGVsbG8=");
         let source = ev.pressure(Resource::Memory).attach(say('p'))?;
         assert_eq!(source.set_stall(Stall::Full), Err(Error::PressureFixed));
         let (mut manager, mut trigger) = (listener.accept()?.0, [0; 5]);
@@ -89,7 +83,7 @@ fn an_unusable_pressure_setting_is_refused_by_name() {
             ("relative", libc::EBADMSG, "$CPU_PRESSURE_WATCH"),
             ("/no/such/file", libc::ENOENT, "$CPU_PRESSURE_WATCH"),
         ] {
-            set("CPU_PRESSURE_WATCH", value);
+            set_variable("CPU_PRESSURE_WATCH", value);
             let error = ev.pressure(Resource::Cpu).attach(say('x')).unwrap_err();
             assert!(
                 error.errno() == errno && error.to_string().contains(cause),

@@ -1,5 +1,6 @@
 //! Running a test in a process of its own, in the loop's own types.
 
+use std::ffi::OsStr;
 use std::process::Output;
 
 use rustix::process::{Pid, WaitStatus};
@@ -39,6 +40,11 @@ pub(crate) fn raise(signal: Signal) {
 
 pub(crate) fn ignore(signal: Signal) {
     signals::ignore(signal.as_raw());
+}
+
+pub(crate) fn set_variable(name: &str, value: impl AsRef<OsStr>) {
+    // SAFETY: the only other thread is the test harness, which waits.
+    unsafe { std::env::set_var(name, value) };
 }
 
 /// A signal set from a `/proc/*/status` text, such as `SigBlk`.

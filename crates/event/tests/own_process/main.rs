@@ -7,14 +7,21 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod abandoned_children;
 mod children;
 mod descriptors;
 mod environment;
+mod every_kind;
+mod exhaustion;
 mod fork;
 mod isolation;
 mod output;
 mod pool;
+mod shared_signals;
 mod shortage;
 mod signals;
+mod stdio;
+mod stopping;
 #[cfg(feature = "tracing")]
 mod tracing;
+mod waiting;

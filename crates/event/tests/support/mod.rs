@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd};
+use rustix::fs::{OFlags, fcntl_getfl};
 use sdevent::kind::{Defer, Io, Timer};
 use sdevent::{Accuracy, Context, EventLoop, Events, Outcome, Source};
 
@@ -106,6 +107,10 @@ pub(crate) fn wait_for(ev: &Loop, count: usize) -> String {
 pub(crate) fn is_readable(fd: impl AsFd, within: Duration) -> bool {
     let (fds, timeout) = (&mut [PollFd::new(&fd, PollFlags::IN)], within.try_into());
     rustix::event::poll(fds, Some(&timeout.unwrap())).unwrap() == 1
+}
+
+pub(crate) fn is_blocking(fd: impl AsFd) -> bool {
+    !fcntl_getfl(fd).unwrap().contains(OFlags::NONBLOCK)
 }
 
 /// Collects what the error hook hears.
