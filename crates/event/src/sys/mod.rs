@@ -11,6 +11,7 @@ pub mod launch;
 mod mailbox;
 pub(crate) mod process;
 pub(crate) mod signal;
+mod signal_chain;
 mod signal_handler;
 mod thread;
 pub(crate) mod vsock;

@@ -8,19 +8,16 @@ use std::mem::zeroed;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32};
 use std::time::Duration;
 
 use rustix::io::Result;
 
-use super::checked;
 use super::inbox::Letter;
 use super::mailbox::{Mailbox, Record, record_of};
 use super::signal::SignalSet;
+use super::signal_chain::{Chain, Handler};
 use crate::types::{Signal, SignalInfo};
-
-/// Marks a record that we have passed on, in case the other handler passes it back.
-const PASSED_ON: c_int = 0x5d_e7e7;
 
 struct Listener {
     next: Option<&'static Listener>,
@@ -31,58 +28,22 @@ struct Listener {
     users: AtomicU32,
 }
 
-/// Another library's handler, as the signal handler needs to know it.
-struct Foreign {
-    /// `SIG_DFL` and `SIG_IGN` stand for none.
-    address: AtomicUsize,
-    takes_info: AtomicBool,
-}
-
 struct Slot {
     listeners: AtomicPtr<Listener>,
-    /// The disposition that ours replaced. Leaked, as a handler may be reading it.
-    replaced: AtomicPtr<libc::sigaction>,
-    /// The handler in `replaced`.
-    next: Foreign,
-    /// Our handler could not be taken out, since another had been set over it and may call it.
-    is_buried: AtomicBool,
-    /// If so: what ours calls when it is called that way, while it is installed a second time.
-    after_next: Foreign,
+    chain: Chain,
 }
 
-impl Foreign {
-    const fn none() -> Self {
-        Self {
-            address: AtomicUsize::new(libc::SIG_DFL),
-            takes_info: AtomicBool::new(false),
-        }
-    }
-
-    fn get(&self) -> Option<usize> {
-        Some(self.address.load(SeqCst)).filter(|&address| is_function(address))
-    }
-
-    fn copy(&self, other: &Self) {
-        self.set(other.address.load(SeqCst), other.takes_info.load(SeqCst));
-    }
-
-    fn set(&self, address: usize, takes_info: bool) {
-        self.takes_info.store(takes_info, SeqCst);
-        self.address.store(address, SeqCst);
-    }
-}
-
-fn is_function(disposition: libc::sighandler_t) -> bool {
-    disposition != libc::SIG_DFL && disposition != libc::SIG_IGN
-}
+static HANDLERS: [Handler; 4] = [
+    on_signal::<0>,
+    on_signal::<1>,
+    on_signal::<2>,
+    on_signal::<3>,
+];
 
 static SLOTS: [Slot; 65] = [const {
     Slot {
         listeners: AtomicPtr::new(null_mut()),
-        replaced: AtomicPtr::new(null_mut()),
-        next: Foreign::none(),
-        is_buried: AtomicBool::new(false),
-        after_next: Foreign::none(),
+        chain: Chain::new(&HANDLERS),
     }
 }; _];
 
@@ -118,14 +79,6 @@ impl Drop for Changing {
     }
 }
 
-fn disposition(signal: c_int) -> Result<libc::sigaction> {
-    // SAFETY: all zeros is a valid `sigaction`, and a null new action changes nothing.
-    unsafe {
-        let mut current = zeroed();
-        checked(libc::sigaction(signal, null(), &mut current)).map(|_| current)
-    }
-}
-
 impl Slot {
     fn listeners(&self) -> impl Iterator<Item = &'static Listener> {
         // SAFETY: the pointer is null or from a leaked box, and is only shared.
@@ -155,59 +108,6 @@ impl Slot {
                 .store(std::ptr::from_ref(listener).cast_mut(), SeqCst);
             listener
         })
-    }
-
-    /// Puts our handler in charge, unless it is.
-    fn install(&self, signal: c_int) -> Result<()> {
-        let current = disposition(signal)?;
-        if current.sa_sigaction == handler_address() || !is_function(current.sa_sigaction) {
-            self.is_buried.store(false, SeqCst);
-        }
-        if current.sa_sigaction == handler_address() {
-            return Ok(());
-        }
-        if self.replaced.load(SeqCst).is_null() {
-            self.replaced
-                .store(Box::into_raw(Box::new(current)), SeqCst);
-        }
-        if self.is_buried.load(SeqCst) {
-            self.after_next.copy(&self.next);
-        }
-        self.next.set(
-            current.sa_sigaction,
-            current.sa_flags & libc::SA_SIGINFO != 0,
-        );
-        // SAFETY: all zeros is a valid `sigaction`.
-        let mut action: libc::sigaction = unsafe { zeroed() };
-        action.sa_sigaction = handler_address();
-        // An alternate stack is small, so a handler that we call gets it only if it asked for it.
-        let stack = if is_function(current.sa_sigaction) {
-            current.sa_flags
-        } else {
-            !0
-        } & libc::SA_ONSTACK;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART | stack;
-        // SAFETY: `replaced` is a leaked box that only the C library reads, and
-        // it is filled in before the handler, which is async-signal-safe, can run.
-        unsafe {
-            // Otherwise each pending signal nests a frame, and std's alternate stack holds only two.
-            libc::sigfillset(&mut action.sa_mask);
-            self.replaced.load(SeqCst).write(current);
-            checked(libc::sigaction(signal, &action, null_mut())).map(drop)
-        }
-    }
-
-    /// Returns `false`, and does nothing, if the program has set another disposition since.
-    fn restore(&self, signal: c_int) -> bool {
-        let restored = disposition(signal).is_ok_and(|current| current.sa_sigaction == handler_address())
-            // SAFETY: `replaced` is an action that the kernel gave us.
-            && unsafe { libc::sigaction(signal, self.replaced.load(SeqCst), null_mut()) == 0 };
-        if !restored {
-            self.is_buried.store(true, SeqCst);
-        } else if self.is_buried.load(SeqCst) {
-            self.next.copy(&self.after_next);
-        }
-        restored
     }
 
     /// Fills every mailbox of this process but `except`. Returns whether there is any.
@@ -247,66 +147,51 @@ fn end_process(signal: Signal) -> ! {
     }
 }
 
-type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
-
-fn handler_address() -> libc::sighandler_t {
-    // Taken in one place, since a function may have several addresses.
-    static HANDLER: Handler = on_signal;
-    HANDLER as libc::sighandler_t
-}
-
-extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+extern "C" fn on_signal<const LAYER: usize>(
+    signal: c_int,
+    info: *mut libc::siginfo_t,
+    context: *mut c_void,
+) {
     // SAFETY: errno's location is valid for the life of the thread.
     let errno = unsafe { *libc::__errno_location() };
     // SAFETY: all zeros is a valid record.
     let mut blank = unsafe { zeroed() };
-    // SAFETY: the kernel passes a whole, writable record. Another handler may pass none.
-    let info = unsafe { info.as_mut() }.unwrap_or(&mut blank);
+    // Another handler may pass none.
+    let info = if info.is_null() { &raw mut blank } else { info };
     let slot = &SLOTS[signal as usize];
-    if info.si_errno == PASSED_ON {
-        pass_on(&slot.after_next, signal, info, context);
-    } else {
-        // SAFETY: these fields are plain integers.
-        let (pid, uid, status, value) = unsafe {
-            (
-                info.si_pid(),
-                info.si_uid(),
-                info.si_status(),
-                info.si_value().sival_ptr.addr() as u64,
-            )
-        };
-        let record = [
-            info.si_code as u32,
-            pid as u32,
-            uid,
-            status as u32,
-            value as u32,
-            (value >> 32) as u32,
-        ];
+    if slot.chain.is_first_to_hear(LAYER, signal) {
+        // SAFETY: the kernel passes a whole record.
+        let is_heard = slot.broadcast(record_from(unsafe { &*info }), null());
         // With no loop to tell, as in a forked child, the signal must act as it would have without us.
-        let is_unheard = !slot.broadcast(record, null()) && slot.next.get().is_none();
-        if is_unheard && slot.restore(signal) {
+        if !is_heard && slot.chain.next(LAYER).is_none() && slot.chain.restore(signal) {
             // SAFETY: `raise` is async-signal-safe.
             unsafe { libc::raise(signal) };
         }
-        let before = std::mem::replace(&mut info.si_errno, PASSED_ON);
-        pass_on(&slot.next, signal, info, context);
-        info.si_errno = before;
     }
+    slot.chain.pass_on(LAYER, signal, info, context);
     // SAFETY: as above.
     unsafe { *libc::__errno_location() = errno };
 }
 
-fn pass_on(foreign: &Foreign, signal: c_int, info: &mut libc::siginfo_t, context: *mut c_void) {
-    let Some(address) = foreign.get() else { return };
-    // SAFETY: the program gave the kernel this address as a handler of that type for this signal.
-    unsafe {
-        if foreign.takes_info.load(SeqCst) {
-            std::mem::transmute::<usize, Handler>(address)(signal, info, context);
-        } else {
-            std::mem::transmute::<usize, extern "C" fn(c_int)>(address)(signal);
-        }
-    }
+fn record_from(info: &libc::siginfo_t) -> Record {
+    // SAFETY: these fields are plain integers.
+    let (pid, uid, status, value) = unsafe {
+        (
+            info.si_pid(),
+            info.si_uid(),
+            info.si_status(),
+            info.si_value(),
+        )
+    };
+    let value = value.sival_ptr.addr() as u64;
+    [
+        info.si_code as u32,
+        pid as u32,
+        uid,
+        status as u32,
+        value as u32,
+        (value >> 32) as u32,
+    ]
 }
 
 /// Tells every subscription of a signal that a signalfd has taken from the kernel.
@@ -324,15 +209,12 @@ impl Subscription {
     pub(crate) fn new(signal: Signal, letter: Arc<Letter>) -> Result<Self> {
         let (slot, mailbox) = (slot_of(signal), Arc::new(Mailbox::new(signal, letter)));
         let _changing = lock();
-        let is_first = slot
-            .subscribers()
-            .all(|listener| listener.pid.load(SeqCst) != own_pid());
         let listener = slot.vacant_listener();
         listener.pid.store(own_pid(), SeqCst);
         listener
             .mailbox
             .store(Arc::as_ptr(&mailbox).cast_mut(), SeqCst);
-        if is_first && let Err(errno) = slot.install(signal.as_raw()) {
+        if let Err(errno) = slot.chain.install(signal.as_raw()) {
             listener.vacate();
             return Err(errno);
         }
@@ -355,10 +237,7 @@ impl Subscription {
     /// Whether another library's handler hears the signal too, so that no signalfd may take it.
     pub(crate) fn is_shared_with_a_handler(&self) -> bool {
         let signal = self.mailbox.signal;
-        match disposition(signal.as_raw()).map(|current| current.sa_sigaction) {
-            Ok(current) if current == handler_address() => slot_of(signal).next.get().is_some(),
-            current => current.is_ok_and(is_function),
-        }
+        slot_of(signal).chain.has_another_handler(signal.as_raw())
     }
 
     /// Makes the next signal end the process, whatever its disposition was.
@@ -385,7 +264,7 @@ impl Drop for Subscription {
         let (signal, _changing) = (self.mailbox.signal, lock());
         self.listener.vacate();
         if slot_of(signal).subscribers().next().is_none() {
-            slot_of(signal).restore(signal.as_raw());
+            slot_of(signal).chain.restore(signal.as_raw());
         }
     }
 }

@@ -160,3 +160,48 @@ fn install_plain_handler(signal: Signal, flags: c_int) -> libc::sigaction {
     (action.sa_sigaction, action.sa_flags) = (plain_handler as *const () as usize, flags);
     set_action(signal, Some(&action))
 }
+
+#[test]
+fn a_handler_without_a_record_can_call_the_loops_from_above_and_from_below() {
+    isolated(|| {
+        let ev = Loop::new()?;
+        let mut source = listen(&ev, 's', Signal::USR1, Delivery::Auto);
+        install_plain_handler(Signal::USR1, 0);
+        for calls in 1..4 {
+            raise(Signal::USR1);
+            assert_eq!((drain(&ev), CALLS.load(SeqCst)), ("s".into(), calls));
+            drop(source);
+            source = listen(&ev, 's', Signal::USR1, Delivery::Auto);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_handler_that_has_left_is_not_brought_back() {
+    isolated(|| {
+        let ev = Loop::new()?;
+        let source = listen(&ev, 's', Signal::WINCH, Delivery::Auto);
+        let ours = install_plain_handler(Signal::WINCH, 0);
+        drop(source);
+        drop(listen(&ev, 's', Signal::WINCH, Delivery::Auto));
+        set_action(Signal::WINCH, Some(&ours));
+        drop(listen(&ev, 's', Signal::WINCH, Delivery::Auto));
+        Ok(assert_eq!(disposition(libc::SIGWINCH), libc::SIG_DFL))
+    });
+}
+
+#[test]
+fn an_earlier_handler_keeps_what_it_asked_of_the_kernel() {
+    isolated(|| {
+        // One that does not ask for restarts counts on the signal to interrupt a call.
+        let asked = [0, libc::SA_RESTART, libc::SA_NOCLDSTOP, libc::SA_NOCLDWAIT];
+        let (ev, all) = (Loop::new()?, asked.iter().sum::<c_int>());
+        for flags in asked {
+            install_plain_handler(Signal::CHLD, flags);
+            let _source = listen(&ev, 's', Signal::CHLD, Delivery::Auto);
+            assert_eq!(set_action(Signal::CHLD, None).sa_flags & all, flags);
+        }
+        Ok(())
+    });
+}
