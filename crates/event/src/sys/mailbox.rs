@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::Instant;
 
 use super::inbox::Letter;
 use super::signal::blank_info;
@@ -10,6 +11,10 @@ use crate::types::{Signal, SignalInfo};
 
 /// How many realtime signals can wait. It divides 2³², so that positions can wrap.
 const REALTIME_ROOM: u32 = 4096;
+
+/// How long a signal must have waited to count as neglected, in milliseconds. A wrapper
+/// that forwards the terminal's Ctrl-C makes two that come closer together.
+const PATIENCE: u32 = 100;
 
 /// Code, sender's pid and uid, a child's status or the payload's integer, and the payload's two halves.
 pub(super) type Record = [u32; 6];
@@ -31,6 +36,11 @@ pub(super) struct Mailbox {
     lost: AtomicU32,
     /// The next signal ends the process.
     pub(super) is_fatal: AtomicBool,
+    /// So does one that finds an earlier one neglected.
+    pub(super) is_impatient: AtomicBool,
+    made: Instant,
+    /// When the last signal that found room came, in milliseconds since then. It wraps.
+    filled_at: AtomicU32,
     letter: Arc<Letter>,
 }
 
@@ -49,12 +59,30 @@ impl Mailbox {
             back: AtomicU32::new(0),
             lost: AtomicU32::new(0),
             is_fatal: AtomicBool::new(false),
+            is_impatient: AtomicBool::new(false),
+            made: Instant::now(),
+            filled_at: AtomicU32::new(0),
             letter,
         }
     }
 
     fn place(&self, position: u32) -> &Place {
         &self.places[position as usize % self.places.len()]
+    }
+
+    fn now(&self) -> u32 {
+        self.made.elapsed().as_millis() as u32
+    }
+
+    /// Whether a signal that comes now ends the process. It is async-signal-safe.
+    pub(super) fn ends_process(&self) -> bool {
+        let is_neglected = || {
+            !self.is_empty() && {
+                let filled_at = self.filled_at.load(SeqCst);
+                self.now().wrapping_sub(filled_at) >= PATIENCE
+            }
+        };
+        self.is_fatal.load(SeqCst) || self.is_impatient.load(SeqCst) && is_neglected()
     }
 
     /// It is async-signal-safe.
@@ -71,6 +99,9 @@ impl Mailbox {
                 .iter()
                 .zip(record)
                 .for_each(|(field, value)| field.store(value, SeqCst));
+            if self.is_impatient.load(SeqCst) {
+                self.filled_at.store(self.now(), SeqCst);
+            }
             place.is_filled.store(true, SeqCst);
         } else if room > 1 {
             self.lost.fetch_add(1, SeqCst);

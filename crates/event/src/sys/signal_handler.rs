@@ -120,7 +120,7 @@ impl Slot {
                 && !std::ptr::eq(mailbox, except)
                 && listener.pid.load(SeqCst) == *me.get_or_insert_with(own_pid)
             {
-                if mailbox.is_fatal.load(SeqCst) {
+                if mailbox.ends_process() {
                     end_process(mailbox.signal);
                 }
                 mailbox.put(record);
@@ -238,6 +238,11 @@ impl Subscription {
     pub(crate) fn is_shared_with_a_handler(&self) -> bool {
         let signal = self.mailbox.signal;
         slot_of(signal).chain.has_another_handler(signal.as_raw())
+    }
+
+    /// Makes a signal end the process if the one before it has been waiting for a while.
+    pub(crate) fn make_impatient(&self) {
+        self.mailbox.is_impatient.store(true, SeqCst);
     }
 
     /// Makes the next signal end the process, whatever its disposition was.

@@ -107,6 +107,22 @@ fn a_second_ctrl_c_ends_it_even_if_the_launcher_blocked_the_signal() {
 }
 
 #[test]
+fn a_second_ctrl_c_ends_a_daemon_that_never_got_to_the_first() {
+    isolated(|| {
+        let stuck_in_a_handler =
+            |ev: &EventLoop<_>| Ok(drop(ev.defer().once(|output, _, _| get_stuck(output))?));
+        let leaving_by_itself = |ev: &EventLoop<_>| with_slow_clean_up(ev).and(Ok(ev.exit(0)?));
+        for set_up in [stuck_in_a_handler, leaving_by_itself] {
+            let mut daemon = Daemon::start(set_up)?;
+            daemon.expect("stuck");
+            let status = daemon.end_by_interrupts();
+            assert_eq!(status.terminating_signal(), Some(libc::SIGINT));
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_second_termination_lets_the_clean_up_finish() {
     isolated(|| {
         let daemon =

@@ -4,6 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use super::source::Signals;
+use crate::sys::Subscription;
 use crate::sys::signal::MaskChange;
 use crate::{EventLoop, Handle, Result, Signal, Source};
 
@@ -20,7 +21,8 @@ impl SignalExit {
     /// `SIGTERM` does not, since `timeout` and others send it twice.
     fn let_ctrl_c_end_the_process(&self) -> Result<()> {
         if let Some([interrupt, _]) = self.sources.get() {
-            interrupt.with_kind(|signals, _| signals.make_fatal())?;
+            interrupt
+                .with_kind(|signals, _| signals.with_subscription(Subscription::make_fatal))?;
             self.unblocked.replace(MaskChange::new(Signal::INT, false));
         }
         Ok(())
@@ -30,7 +32,8 @@ impl SignalExit {
 impl<S: 'static> EventLoop<S> {
     /// Makes `SIGINT` and `SIGTERM` exit the loop with 0, or stops that. Returns whether it changed anything.
     ///
-    /// Once either has done so, another `SIGINT` (Ctrl-C) ends the process at once.
+    /// Once either has done so, another `SIGINT` (Ctrl-C) ends the process at once. So does one
+    /// that finds the last still unhandled after 100 ms, as when a handler is stuck.
     ///
     /// # Errors
     /// [`Error::SignalTaken`](crate::Error::SignalTaken) if either has a source.
@@ -51,6 +54,9 @@ impl<S: 'static> EventLoop<S> {
                         })
                 };
                 let sources = [exit_on(Signal::INT)?, exit_on(Signal::TERM)?];
+                sources[0].with_kind(|signals, _| {
+                    signals.with_subscription(Subscription::make_impatient)
+                })?;
                 exit.sources.get_or_init(|| sources.map(Source::float));
             }
             _ => return Ok(false),

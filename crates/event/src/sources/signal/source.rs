@@ -9,6 +9,7 @@ use super::registry::{Registry, Taken};
 use super::subscribed::Subscribed;
 use crate::kind::{Cause, Control, Kind};
 use crate::sources::group::Group;
+use crate::sys::Subscription;
 use crate::sys::signal::{MaskChange, is_blocked};
 use crate::{
     Builder, Error, EventLoop, Handle, Outcome, Priority, Result, Signal, SignalInfo, SourceKind,
@@ -105,11 +106,10 @@ impl Signals {
         });
     }
 
-    /// Makes the next signal end the process, wherever it finds it.
-    pub(super) fn make_fatal(&self) {
+    pub(super) fn with_subscription(&self, action: fn(&Subscription)) {
         self.with_link(|_, route| {
             if let Route::Subscribed(subscribed) = route {
-                subscribed.subscription.make_fatal();
+                action(&subscribed.subscription);
             }
         });
     }
