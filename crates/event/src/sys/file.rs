@@ -5,7 +5,7 @@
 use std::io::IoSlice;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
-use rustix::fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl, fstat};
+use rustix::fs::{FileType, Mode, OFlags, fcntl_getfl, fcntl_setfl, fstat};
 use rustix::io::{Errno, FdFlags, ReadWriteFlags, Result, fcntl_getfd, pwritev2, retry_on_intr};
 use rustix::net::{SendFlags, SocketType, sockopt};
 
@@ -14,7 +14,7 @@ use crate::types::Events;
 
 const STDERR: RawFd = 2;
 
-/// A line this long fits in any pipe or terminal that has room at all.
+/// A line this long fits in any pipe that has room at all.
 const LONGEST_LINE: usize = libc::PIPE_BUF;
 
 fn ask<T>(fd: RawFd, question: impl FnOnce(BorrowedFd<'_>) -> Result<T>) -> Result<T> {
@@ -97,7 +97,7 @@ pub fn make_non_blocking(fd: BorrowedFd<'_>) -> std::io::Result<bool> {
 
 /// Writes one line to stderr if there is room for it at once. Returns whether there was.
 ///
-/// It takes no lock, which a thread that is stuck writing might hold, and changes no flag.
+/// It takes no lock, which a thread that is stuck writing might hold.
 pub(crate) fn print_without_blocking(mut line: String) -> bool {
     line.truncate(line.floor_char_boundary(LONGEST_LINE - 1));
     line.push('\n');
@@ -120,7 +120,24 @@ pub(crate) fn print_without_blocking(mut line: String) -> bool {
             Err(Errno::OPNOTSUPP) => if_room(stderr),
             written => written,
         },
+        FileType::CharacterDevice => write_to_terminal(stderr, bytes),
         _ => if_room(stderr),
     });
-    written.is_ok()
+    written == Ok(bytes.len())
+}
+
+/// A terminal says that it has room when it has any, and a blocking write then waits for the rest.
+fn write_to_terminal(stderr: BorrowedFd<'_>, bytes: &[u8]) -> Result<usize> {
+    if events_now(STDERR, Events::OUT) != Events::OUT {
+        return Err(Errno::AGAIN);
+    }
+    let own_flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    if let Ok(own) = rustix::fs::open("/proc/self/fd/2", own_flags, Mode::empty()) {
+        return rustix::io::write(own, bytes);
+    }
+    // Other processes share the flag, so it is the last resort, and is set only for this write.
+    let flags = fcntl_getfl(stderr)?;
+    fcntl_setfl(stderr, flags | OFlags::NONBLOCK)?;
+    let written = rustix::io::write(stderr, bytes);
+    fcntl_setfl(stderr, flags).and(written)
 }

@@ -77,6 +77,17 @@ fn reports_to_an_unread_socket_are_dropped_and_counted() {
 }
 
 #[test]
+fn reports_to_an_unread_terminal_are_dropped_and_counted() {
+    isolated(|| {
+        for without_descriptors in [false, true] {
+            let (master, terminal) = terminal()?;
+            flood(master, terminal, without_descriptors)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn a_report_does_not_wait_for_a_thread_that_holds_stderrs_lock() {
     let output = isolated_with(&[], || {
         let _lock = stderr().lock();
