@@ -12,7 +12,7 @@ use super::lifecycle::InUse;
 use super::state::{Core, Node, Parts, Unreported};
 use crate::node::{ErasedState, Flags, Role};
 use crate::sys;
-use crate::types::{BoxedError, Error, Failure, OnError, Outcome, Result, SlowHandler};
+use crate::types::{BoxedError, Error, Events, Failure, OnError, Outcome, Result, SlowHandler};
 
 /// The rest after a source's second failure in a row, and the longest, in microseconds.
 const FIRST_REST: u64 = 1_000;
@@ -143,6 +143,9 @@ impl Core {
                 _ = self.open_clock(HOLD_CLOCK);
                 let rest = LONGEST_REST.min(FIRST_REST << doublings.min(16));
                 self.hold_back(node, self.time.read(HOLD_CLOCK).saturating_add(rest), true);
+            } else if node.class().role == Role::Io && node.watch().events.contains(Events::EDGE) {
+                // Its edge is spent, and no other may come.
+                self.renew_io(node);
             }
         }
     }

@@ -70,6 +70,11 @@ fn a_listener_neither_spins_nor_goes_deaf() {
 }
 
 #[test]
+fn nor_does_one_that_is_edge_triggered() {
+    isolated(|| outlast_a_shortage(Events::IN | Events::EDGE, |_| Ok(()), own_wait));
+}
+
+#[test]
 fn nor_does_one_inside_a_host() {
     use std::os::fd::AsRawFd;
     isolated(|| outlast_a_shortage(Events::IN, |ev| Ok(ev.fd()?.as_raw_fd()), hosts_wait));
