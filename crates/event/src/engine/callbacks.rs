@@ -42,6 +42,19 @@ impl Core {
         if let Some(Err(error)) = outcome {
             // It may well be called again in the very next iteration.
             self.handle_failure(node, error, |_| true);
+            self.extras_if_any(node)
+                .inspect(|extras| extras.callback_failed_last.set(true));
+        } else if node.has(Flags::FAILING) {
+            self.note_success(node, true);
+        }
+    }
+
+    /// Ends a series of failures, unless it is the handler that succeeds and a lesser callback that
+    /// fails, or the other way round.
+    pub(super) fn note_success(&self, node: &Node, of_callback: bool) {
+        let extras = self.extras_if_any(node);
+        if extras.is_some_and(|extras| extras.callback_failed_last.get()) == of_callback {
+            node.clear(Flags::FAILING);
         }
     }
 
@@ -129,7 +142,12 @@ impl Core {
     }
 
     fn rest_if_spinning(&self, node: &Node, stays_ready: bool) {
+        // A hook may have removed it while the loop looked for its next event.
+        if node.has(Flags::REMOVED) {
+            return;
+        }
         let extras = self.extras(node);
+        extras.callback_failed_last.set(false);
         let earlier = if node.take(Flags::FAILING) {
             extras.failures.get()
         } else {

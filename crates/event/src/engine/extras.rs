@@ -62,6 +62,8 @@ pub(crate) struct Extras<O: 'static> {
     pub(crate) is_resting: Cell<bool>,
     /// How often in a row it has failed and stayed ready.
     pub(super) failures: Cell<u32>,
+    /// The last of those failures was not the handler's.
+    pub(super) callback_failed_last: Cell<bool>,
     pub(crate) on_failure: RefCell<Option<FailureHook<O>>>,
 
     pub(super) prepare: RefCell<Option<Hook<O>>>,
@@ -84,6 +86,7 @@ impl<O> Default for Extras<O> {
             held_until: Cell::default(),
             is_resting: Cell::default(),
             failures: Cell::default(),
+            callback_failed_last: Cell::default(),
             on_failure: RefCell::default(),
             prepare: RefCell::default(),
             last_prepared: Cell::default(),

@@ -401,7 +401,7 @@ impl Core {
         let (role, in_use) = (node.class().role, InUse(self, node));
         self.await_next_event(node.clone(), role);
         match outcome {
-            Ok(()) => node.clear(Flags::FAILING),
+            Ok(()) => self.note_success(node, false),
             Err(error) => self.handle_failure(node, error, |node| self.stays_ready(node)),
         }
         let reported = if self.has_unreported_failures() {

@@ -72,6 +72,16 @@ fn the_less_urgent_run_while_a_failing_source_rests() -> Outcome {
 }
 
 #[test]
+fn a_prepare_callback_that_keeps_failing_rests_although_the_handler_succeeds() -> Outcome {
+    let ev = simulated();
+    let heard = failures(&ev);
+    let source = ev.defer().enabled(Enabled::On);
+    let _source = source.prepare(|_, _| Err("no".into())).attach(say('x'))?;
+    advance(&ev, SECOND);
+    Ok(assert!((2..=20).contains(&heard.borrow().len())))
+}
+
+#[test]
 fn a_timer_that_is_paused_and_resumed_fires_once() -> Outcome {
     let ev = simulated();
     let source = timer(&ev, 't', 0, 2 * SECOND);
