@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::rc::{Rc, Weak};
 
 use crate::kind::{Cause, Control, Kind};
-use crate::{EventLoop, Events, Outcome, Priority, Result, Source, SourceKind};
+use crate::{EventLoop, Events, OnError, Outcome, Priority, Result, Source, SourceKind};
 
 /// What a group keeps, and how it reads its descriptor.
 pub(super) trait Reads: AsFd + Sized + 'static {
@@ -59,6 +59,14 @@ impl<T: Reads> Group<T> {
             .reader
             .get()
             .map(|reader| reader.with_kind(|_, reader| reader.request_flush()));
+    }
+
+    /// A member whose handler fails and causes its own next event must be seen to stay ready, or
+    /// it would never rest.
+    pub(super) fn look_after_failure<K>(&self, member: &Control<K>) {
+        if member.is_live() && matches!(member.on_error(), Ok(OnError::Auto | OnError::Continue)) {
+            self.look_for_more();
+        }
     }
 
     /// Reads the descriptor now, as a poll would.

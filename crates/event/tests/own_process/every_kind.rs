@@ -190,6 +190,25 @@ fn a_source_that_has_failed_hears_its_next_event_at_once() {
 }
 
 #[test]
+fn a_source_that_keeps_failing_rests_up_to_a_second_and_a_success_resets_that() {
+    isolated_with(&[Signal::USR2], || {
+        for_each(&[REPEATING], |ev, trial| {
+            for _ in 0..2 {
+                (trial.fails, trial.causes_its_next_event) = (true, true);
+                trial.fire()?;
+                // Twice at once, and then after 1, 3, 7 and so on up to 511 ms.
+                assert_eq!(trial.runs_in(ev, Duration::ZERO)?, 2);
+                assert_eq!(trial.runs_in(ev, SECOND)?, 9);
+                assert_eq!(trial.runs_in(ev, 60 * SECOND)?, 60);
+                (trial.fails, trial.causes_its_next_event) = (false, false);
+                assert_eq!(trial.runs_in(ev, 5 * SECOND)?, 1, "the last event");
+            }
+            Ok(())
+        })
+    });
+}
+
+#[test]
 fn a_paused_source_keeps_its_event_and_lets_the_loop_sleep() {
     isolated_with(&[Signal::USR2], || {
         for_each(&[REPEATING, OTHERS], |ev, trial| {
@@ -213,6 +232,22 @@ fn a_source_that_is_paused_while_it_waits_for_its_turn_runs_once() {
             assert_eq!(trial.runs_in(ev, SECOND)?, 0);
             trial.source().resume()?;
             Ok(assert_eq!(trial.runs_in(ev, SECOND)?, 1))
+        })
+    });
+}
+
+#[test]
+fn a_source_that_is_paused_while_it_rests_stays_paused_and_keeps_its_event() {
+    isolated_with(&[Signal::USR2], || {
+        for_each(&[REPEATING], |ev, trial| {
+            (trial.fails, trial.causes_its_next_event) = (true, true);
+            trial.fire()?;
+            trial.runs_in(ev, SECOND)?;
+            trial.source().pause()?;
+            (trial.fails, trial.causes_its_next_event) = (false, false);
+            assert_eq!(trial.runs_in(ev, 5 * SECOND)?, 0);
+            trial.source().resume()?;
+            Ok(assert_eq!(trial.runs_in(ev, Duration::ZERO)?, 1))
         })
     });
 }

@@ -21,9 +21,7 @@ use self::file::{File, link_to, open_path};
 use self::recipient::Recipient;
 use super::group::Group;
 use crate::kind::{Control, Kind};
-use crate::{
-    Builder, Enabled, Error, EventLoop, Handle, OnError, Outcome, Priority, Result, SourceKind,
-};
+use crate::{Builder, Enabled, Error, EventLoop, Handle, Outcome, Priority, Result, SourceKind};
 
 /// A source that waits for changes to a file. See [`EventLoop::inotify`].
 pub struct Inotify {
@@ -127,12 +125,7 @@ impl Kind for Inotify {
             return Ok(());
         };
         handler(&event).inspect_err(|_| {
-            // A handler that fails by causing its own next event must be seen to stay ready.
-            if source.is_live()
-                && matches!(source.on_error(), Ok(OnError::Auto | OnError::Continue))
-            {
-                self.with_share(|share| share.group.look_for_more());
-            }
+            self.with_share(|share| share.group.look_after_failure(source));
         })
     }
 }

@@ -192,14 +192,18 @@ impl Kind for Signals {
         fetched.map_or(Ok(()), Err)
     }
 
-    fn dispatch(&self, _: &Control<Self>, handler: impl FnOnce(&SignalInfo) -> Outcome) -> Outcome {
+    fn dispatch(
+        &self,
+        source: &Control<Self>,
+        handler: impl FnOnce(&SignalInfo) -> Outcome,
+    ) -> Outcome {
         let info = self.with_link(|taken, route| match route {
             Route::Subscribed(subscribed) => subscribed.take(taken),
             Route::Blocked { .. } => taken.take(),
         });
         let outcome = info.map_or(Ok(()), |info| handler(&info));
         self.look();
-        outcome
+        outcome.inspect_err(|_| _ = self.group().map(|group| group.look_after_failure(source)))
     }
 }
 
