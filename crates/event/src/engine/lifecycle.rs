@@ -12,7 +12,7 @@ use super::deadlines::HOLD_CLOCK;
 use super::extras::{Count, Extras, Hook};
 use super::state::{Core, Life, Node, Parts};
 use crate::node::{Behaviour, Flags, Header, Notice, Role};
-use crate::types::{Enabled, Error, OnError, Priority, RateLimit, Result};
+use crate::types::{Enabled, Error, Events, OnError, Priority, RateLimit, Result};
 
 /// The flags that together say whether a source runs.
 const MODE: Flags = Flags::ENABLED
@@ -131,6 +131,11 @@ impl Core {
     pub(crate) fn set_paused(&self, node: &Node, paused: bool) -> Result<()> {
         let mut mode = node.flags.get();
         mode.set(Flags::PAUSED, paused);
+        // Resuming asks the kernel afresh, and by then the program may have read what was there.
+        // Only `PRI` may be reported just once.
+        if paused && node.class().role == Role::Io && !node.watch().revents.contains(Events::PRI) {
+            self.clear_ready(node);
+        }
         self.set_mode(node, mode)
     }
 

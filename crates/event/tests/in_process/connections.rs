@@ -164,3 +164,18 @@ fn a_paused_connection_whose_peer_hangs_up_lets_the_loop_sleep() -> Outcome {
     source.resume()?;
     Ok(assert_eq!(drain(&ev), "bye"))
 }
+
+#[test]
+fn a_resumed_connection_is_not_run_for_what_was_read_while_it_was_paused() -> Outcome {
+    let (ev, (ours, mut client)) = (simulated(), UnixStream::pair()?);
+    let source = ev.io(ours, Events::IN);
+    let source = source.attach(|_, _, (stream, _)| Ok(stream.read_exact(&mut [0])?))?;
+    client.write_all(b".")?;
+    let _urgent = defer(&ev, 'u', -1);
+    assert!(steps(&ev, 1) == "u" && source.is_pending()?);
+    source.pause()?;
+    source.with(|stream| stream.read_exact(&mut [0]))??;
+    source.resume()?;
+    drain(&ev);
+    Ok(assert!(source.exists()))
+}
