@@ -101,3 +101,8 @@ fn run_trial(seed: u64, levels: i64) -> Outcome {
 fn urgent_edges_defers_and_timers_each_run_at_once_and_only_once() -> Outcome {
     (0..15).try_for_each(|seed| run_trial(seed, 1 + seed as i64 % 3))
 }
+
+#[test]
+fn they_do_so_at_more_priorities_than_there_are_urgent_sets() -> Outcome {
+    (0..15).try_for_each(|seed| run_trial(seed, 8))
+}

@@ -193,6 +193,8 @@ impl UrgentSets {
                 self.sets[at].counts_edges_of.insert(token);
             }
         }
+        // Only now has the main set given up the edges that the oldest has counted.
+        self.sets.drain(..self.sets.len().saturating_sub(MOST_SETS));
     }
 
     /// Fills `reports` with the ready entries more urgent than `batch`. Returns
@@ -239,9 +241,6 @@ impl UrgentSets {
         self.is_owing = self.debt < count + 32;
         if !self.is_owing {
             self.debt = 0;
-            if self.sets.len() == MOST_SETS {
-                self.sets.remove(0);
-            }
             self.sets.extend(UrgentSet::build(main, batch, entries));
         }
     }
