@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use sdevent_clock::NEVER;
 
+use super::callbacks::Unwinding;
 use super::deadlines::HOLD_CLOCK;
 use super::poller::{Report, Reports};
 use super::state::{Core, MOST_JOINS, Node};
@@ -24,6 +25,19 @@ const AT_ONCE: Option<Duration> = Some(Duration::ZERO);
 
 /// So many reports make a poll worth avoiding.
 const CROWD: usize = 16;
+
+/// A hook that unwinds takes the rest of a poll's reports with it. A new set gives their edges again.
+struct RepeatsReports<'a>(&'a Core);
+
+impl Drop for RepeatsReports<'_> {
+    #[cold]
+    fn drop(&mut self) {
+        if self.0.is_open() {
+            // If it fails, the next poll tries again.
+            _ = self.0.poller.borrow_mut().rebuild();
+        }
+    }
+}
 
 /// # Polling
 impl Core {
@@ -177,7 +191,10 @@ impl Core {
 
     /// Has a kind look for an event. A helper has no policy, so its error is the loop's.
     fn tell(&self, node: &Node, cause: Cause) -> Result<()> {
-        match self.notify(node, Notice::Event(cause)) {
+        let unwinding = (Unwinding(self, node), RepeatsReports(self));
+        let told = self.notify(node, Notice::Event(cause));
+        std::mem::forget(unwinding);
+        match told {
             Err(error) if !node.class().is_helper && !node.has(Flags::REMOVED) => {
                 self.give_up(node, error.into(), true);
                 Ok(())

@@ -211,3 +211,10 @@ fn any_hook_can_add_move_or_remove_other_sources() {
         );
     }
 }
+
+#[test]
+fn a_panic_in_any_hook_costs_no_other_source_its_event() {
+    for hook in HOOKS {
+        assert_eq!(live_through(hook, |_, _| panic!("the deed")), "abc");
+    }
+}
