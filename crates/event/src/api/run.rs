@@ -51,8 +51,8 @@ impl<S: 'static> EventLoop<S> {
     /// Starts an iteration, for a program that embeds this loop in another.
     ///
     /// If it returns `true`, call [`dispatch`](Self::dispatch). Otherwise let the
-    /// host poll [`fd`](Self::fd), then call [`wait`](Self::wait). Call it again after
-    /// changing sources from outside a handler; a host may also call it twice in a row.
+    /// host poll [`fd`](Self::fd), then call [`wait`](Self::wait). Adding or changing a
+    /// source meanwhile wakes the host. A host may also call it twice in a row.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -149,7 +149,10 @@ impl<S: 'static> EventLoop<S> {
     /// [`Error::Finished`] if it already has.
     #[doc(alias = "sd_event_exit")]
     pub fn exit(&self, code: i32) -> Result<()> {
-        self.core.check_open().map(|()| self.core.exit(code))
+        self.core.check_open()?;
+        self.core.exit(code);
+        self.core.wake_host();
+        Ok(())
     }
 
     /// The code that the loop exits with, once an exit has been asked for.
@@ -162,6 +165,7 @@ impl<S: 'static> EventLoop<S> {
     #[doc(alias = "sd_event_set_exit_on_idle")]
     pub fn set_exit_on_idle(&self, enable: bool) {
         self.core.exit_on_idle.set(enable);
+        self.core.wake_host();
     }
 
     /// Whether the loop exits when no source can run any more.

@@ -96,6 +96,7 @@ impl Core {
         self.open_clock(clock)?;
         self.unqueue_deadline(node);
         self.leave_lane(node);
+        self.wake_host();
         self.give_deadline(node, clock, node.timer.time(), accuracy)
     }
 
@@ -145,6 +146,7 @@ impl Core {
         node.clear(Flags::EXPIRED);
         node.timer.set_time(time);
         self.queue_deadline(node);
+        self.wake_host();
     }
 
     #[inline]
@@ -242,6 +244,39 @@ impl Core {
         Ok(())
     }
 
+    /// A host waits without our timeout, so the clock that wakes it is opened before descriptors run out.
+    #[cold]
+    pub(super) fn start_waking_host(&self) {
+        self.wakes_host.set(self.open_clock(HOLD_CLOCK).is_ok());
+    }
+
+    /// A loop that has only C's sources opens no more descriptors than upstream's.
+    #[cold]
+    pub(super) fn wake_c_host_if_needed(&self) {
+        if self.may_rest.get() && self.poller.borrow().host_set().is_some() {
+            self.start_waking_host();
+        }
+    }
+
+    /// Follows a change that the program may have made while its host waits for the loop.
+    #[inline(always)]
+    pub(crate) fn wake_host(&self) {
+        if self.wakes_host.get() && !self.is_running.get() {
+            self.wake_host_now();
+        }
+    }
+
+    #[cold]
+    fn wake_host_now(&self) {
+        // A C signal handler may ask for an exit at any moment.
+        if let Ok(mut timers) = self.timers.try_borrow_mut()
+            && self.is_open()
+        {
+            self.is_behind.set(true);
+            _ = timers.arm(&PerClock::default());
+        }
+    }
+
     pub(crate) fn has_watchdog(&self) -> bool {
         self.next_ping.get().is_some()
     }
@@ -253,6 +288,7 @@ impl Core {
         self.watchdog.replace(watchdog);
         self.ping(self.time.read(ClockId::Monotonic));
         self.need_attention();
+        self.wake_host();
         Ok(())
     }
 

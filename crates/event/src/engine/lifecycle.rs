@@ -53,7 +53,19 @@ impl Core {
         self.last_serial.update(|serial| serial + 1);
         let node = Node::new::<B>(self, Header::new(self.last_serial.get(), on_error), parts);
         self.store_priority(&node, priority);
+        if !B::CLASS.is_helper {
+            self.note_policy(on_error);
+        }
+        self.wake_host();
         node
+    }
+
+    #[inline(always)]
+    fn note_policy(&self, on_error: OnError) {
+        if matches!(on_error, OnError::Auto | OnError::Continue) && !self.may_rest.get() {
+            self.may_rest.set(true);
+            self.wake_c_host_if_needed();
+        }
     }
 
     /// Turns on a new timer that has neither extras nor a deadline yet, which takes no more than this.
@@ -151,6 +163,7 @@ impl Core {
                 _ = self.notify(node, Notice::Stopped);
             }
         } else if new.is_live() && !old.is_live() {
+            self.wake_host();
             self.start_waiting(node)
                 .inspect_err(|_| self.record_mode(node, old))?;
             if is_open && let Err(error) = self.notify(node, Notice::Started) {
@@ -291,6 +304,7 @@ impl Core {
             refuse_exit_source(node)?;
         }
         node.set_on_error(on_error);
+        self.note_policy(on_error);
         Ok(())
     }
 

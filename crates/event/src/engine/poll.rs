@@ -508,14 +508,14 @@ impl Core {
             self.arm_for_host()?;
         }
         self.listen_for_host();
-        self.poller.borrow_mut().open_host_set()
+        let fd = self.poller.borrow_mut().open_host_set();
+        fd.inspect(|_| self.wake_c_host_if_needed())
     }
 
     pub(crate) fn lend_host_fd(&self) -> Result<BorrowedFd<'_>> {
         let fd = self.host_fd()?;
-        if self.lent_host_fd.get().is_none() {
-            // A host waits without our timeout, so a rest needs the clock before descriptors run out.
-            _ = self.open_clock(HOLD_CLOCK);
+        if !self.wakes_host.get() {
+            self.start_waking_host();
         }
         Ok(self.lent_host_fd.get_or_init(|| fd).as_fd())
     }

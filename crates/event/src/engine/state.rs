@@ -89,6 +89,10 @@ pub(crate) struct Parts {
     pub(super) poller: RefCell<Poller<Parts>>,
     /// Kept here so that it can be lent out for as long as any handle lives.
     pub(super) lent_host_fd: OnceCell<Rc<OwnedFd>>,
+    /// Some source has had a policy under which it can rest, as none of C's has.
+    pub(super) may_rest: Cell<bool>,
+    /// The loop has a host, and wakes it for rests and for what is changed while it waits.
+    pub(super) wakes_host: Cell<bool>,
     pub(super) inbox: OnceCell<Arc<Inbox>>,
     /// The waker that goes from one future to the next, until one of them keeps it.
     pub(crate) spare_letter: Cell<Option<Arc<Letter>>>,
@@ -164,6 +168,8 @@ impl Core {
             flushes: RefCell::default(),
             checks: RefCell::default(),
             lent_host_fd: OnceCell::new(),
+            may_rest: Cell::default(),
+            wakes_host: Cell::default(),
             inbox: OnceCell::new(),
             spare_letter: Cell::default(),
             polled_above: Cell::default(),

@@ -34,6 +34,7 @@ impl<K> Control<K> {
     fn ask(&self, request: impl FnOnce(&Core, &Node)) {
         if let Ok(core) = self.open_core() {
             request(core, &self.node);
+            core.wake_host();
         }
     }
 

@@ -157,3 +157,36 @@ fn a_condition_that_a_thread_makes_true_ends_the_wait() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn what_a_host_changes_while_the_loop_waits_wakes_it() -> Outcome {
+    type Change = fn(&Loop, &sdevent::Source<sdevent::kind::Timer>) -> Result<(), Error>;
+    let changes: [Change; 7] = [
+        |ev, _| ev.defer().once(say('x')).map(drop),
+        |ev, _| Ok(_ = timer(ev, 'x', 0, MILLISECOND).float()),
+        |_, timer| timer.restart(MILLISECOND),
+        |ev, timer| timer.set_time(ev.now()),
+        |ev, _| ev.sources().nth(1).unwrap().resume(),
+        |ev, _| ev.sources().nth(2).unwrap().set_enabled(Enabled::Oneshot),
+        |ev, _| ev.exit(0),
+    ];
+    for change in changes {
+        let (ev, log) = (Loop::new()?, &mut String::new());
+        let distant = timer(&ev, 'x', 0, 100 * FOREVER);
+        defer(&ev, 'x', 0).float().pause()?;
+        defer(&ev, 'x', 0).float().set_enabled(Enabled::Off)?;
+        ev.on_exit().once(say('x'))?;
+        let fd = ev.fd()?;
+        assert!(!ev.prepare(log)? && !is_readable(fd, Duration::ZERO));
+        change(&ev, &distant)?;
+        loop {
+            assert!(is_readable(fd, FOREVER), "the host sleeps on");
+            if ev.wait(log, Some(Duration::ZERO))? || ev.prepare(log)? {
+                break;
+            }
+        }
+        ev.dispatch(log)?;
+        assert_eq!(log, "x");
+    }
+    Ok(())
+}

@@ -159,11 +159,14 @@ fn a_blocking_wait_finishes_the_sorting_by_itself() -> Outcome {
 }
 
 #[test]
-fn a_timer_added_after_prepare_does_not_shorten_the_wait() -> Outcome {
+fn a_timer_that_c_adds_after_prepare_does_not_shorten_the_wait() -> Outcome {
     let (ev, log) = (Loop::new()?, &mut String::new());
-    ev.fd()?;
+    ev.raw_fd()?;
     assert!(!ev.prepare(log)?);
-    let (_timer, start) = (timer(&ev, 't', 0, MILLISECOND), Instant::now());
+    let timer = ev
+        .after(MILLISECOND, sdevent::Accuracy::EXACT)
+        .on_error(sdevent::OnError::Disable);
+    let (_timer, start) = (timer.attach(say('t'))?, Instant::now());
     assert!(ev.wait(log, Some(30 * MILLISECOND))?);
     assert!(start.elapsed() >= 30 * MILLISECOND);
     Ok(())

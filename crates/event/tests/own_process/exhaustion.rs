@@ -81,6 +81,11 @@ fn nor_does_one_inside_a_host() {
 }
 
 #[test]
+fn nor_does_one_inside_a_host_written_in_c() {
+    isolated(|| outlast_a_shortage(Events::IN, |ev| Ok(ev.raw_fd()?), hosts_wait));
+}
+
+#[test]
 fn more_files_can_be_watched_at_once_than_can_be_open() {
     isolated(|| {
         let (current, limit) = (Some(1024), getrlimit(Resource::Nofile));
