@@ -1,8 +1,7 @@
 //! A flag that any thread can raise, and that wakes whichever source has been given it.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::fence;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
 use std::sync::{PoisonError, RwLock};
 
 use crate::kind::{Control, Remote};
@@ -13,6 +12,14 @@ pub(super) struct Bell {
     is_rung: AtomicBool,
     /// Ringing only tries to read it, and so never blocks. Whoever writes it looks at the flag afterwards.
     remote: RwLock<Option<Remote>>,
+    /// The thread of the source that has it, or 0.
+    thread: AtomicUsize,
+}
+
+/// Unlike std's id, it takes no lock, which a fork could leave held.
+fn this_thread() -> usize {
+    thread_local!(static MARK: u8 = const { 0 });
+    MARK.with(|mark| std::ptr::from_ref(mark).addr())
 }
 
 impl Bell {
@@ -41,7 +48,10 @@ impl Bell {
         let remote = source.remote()?;
         let mut connected = self.remote.write().unwrap_or_else(PoisonError::into_inner);
         let is_free = connected.is_none();
-        connected.get_or_insert(remote);
+        if is_free {
+            *connected = Some(remote);
+            self.thread.store(this_thread(), Relaxed);
+        }
         drop(connected);
         fence(SeqCst);
         // A ring that could not read the remote meanwhile was perhaps for the source that has it.
@@ -51,6 +61,10 @@ impl Bell {
         is_free
             .then_some(())
             .ok_or(Error::InvalidArgument("the waker has a source already"))
+    }
+
+    pub(super) fn is_heard_by_this_thread(&self) -> bool {
+        self.thread.load(Relaxed) == this_thread()
     }
 
     pub(super) fn disconnect(&self) {

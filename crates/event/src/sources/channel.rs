@@ -97,15 +97,22 @@ pub struct Sender<T> {
 }
 
 impl<T> Sender<T> {
-    /// Sends a message, waiting for room if the channel is bounded. The loop's
-    /// own thread must use [`try_send`](Self::try_send) on a bounded channel.
+    /// Sends a message, waiting for room if the channel is bounded.
     ///
     /// # Errors
-    /// The message, if the receiver or its source has been dropped.
+    /// The message, if the receiver or its source has been dropped, or if the loop's own thread
+    /// finds the channel full and so would wait for ever. [`try_send`](Self::try_send) tells which.
     #[inline]
     pub fn send(&self, message: T) -> Result<(), SendError<T>> {
         match &self.queue {
             Queue::Unbounded(queue) => queue.send(message),
+            Queue::Bounded(queue) if self.bell.0.is_heard_by_this_thread() => {
+                queue.try_send(message).map_err(
+                    |(TrySendError::Full(message) | TrySendError::Disconnected(message))| {
+                        SendError(message)
+                    },
+                )
+            }
             Queue::Bounded(queue) => queue.send(message),
         }
         .inspect(|()| self.bell.0.ring())

@@ -159,6 +159,20 @@ fn a_condition_that_a_thread_makes_true_ends_the_wait() -> Outcome {
 }
 
 #[test]
+fn the_loops_own_thread_gets_its_message_back_from_a_full_channel() -> Outcome {
+    let (ev, (sender, receiver)) = (simulated(), bounded_channel(1)?);
+    let _source = ev
+        .channel(receiver)
+        .attach(|log, _, received| match received {
+            Received::Messages(messages) => Ok(log.extend::<sdevent::Messages<char>>(messages)),
+            Received::Closed => Ok(()),
+        })?;
+    let sent = ['a', 'b'].map(|message| sender.send(message));
+    assert_eq!(sent, [Ok(()), Err(SendError('b'))]);
+    Ok(assert_eq!(drain(&ev), "a"))
+}
+
+#[test]
 fn what_a_host_changes_while_the_loop_waits_wakes_it() -> Outcome {
     type Change = fn(&Loop, &sdevent::Source<sdevent::kind::Timer>) -> Result<(), Error>;
     let changes: [Change; 7] = [
