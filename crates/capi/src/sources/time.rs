@@ -124,7 +124,7 @@ extern "C-unwind" fn sd_event_source_set_time_relative(source: SourcePtr, delay:
         let time = if delay == NEVER {
             NEVER
         } else {
-            relative(&timer.event_loop(), timer.clock()?, delay)?
+            relative(timer.ev(), timer.clock()?, delay)?
         };
         Ok(timer.set_time(Timestamp::from_micros(time))?)
     })

@@ -35,6 +35,7 @@ impl TimerQueue {
         store: &impl TimerStore,
         due: &mut Vec<Due>,
     ) -> Result<(), Unfinished> {
+        self.close_gap(store);
         let start = due.len();
         let mut sorted = start;
         while self.may_be_due(now) && budget > 0 {
@@ -86,6 +87,7 @@ impl TimerQueue {
         mut budget: usize,
         store: &impl TimerStore,
     ) -> Result<Window, Unfinished> {
+        self.close_gap(store);
         loop {
             let postponed = self.near.tops().find(|&entry| {
                 let entered = self.near.get(entry);

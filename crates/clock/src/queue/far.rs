@@ -147,6 +147,19 @@ impl Far {
         self.insert_and_remember(id, time, now)
     }
 
+    /// Puts a new timer in a vacated place, if that is in a bucket at least a third as far away.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, place: u32, id: u32, time: u64, now: u64) -> bool {
+        let suits = |floor: u64| {
+            floor <= time && time - floor <= floor.saturating_sub(now).saturating_mul(2)
+        };
+        let fits = self.floor_at(place).is_some_and(suits);
+        if fits {
+            self.ids[place as usize] = id;
+        }
+        fits
+    }
+
     #[inline(never)]
     fn insert_and_remember(&mut self, id: u32, time: u64, now: u64) -> u32 {
         let place = self.insert(id, time, grade_for(time.abs_diff(now)));

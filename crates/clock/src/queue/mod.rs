@@ -40,6 +40,9 @@ pub struct TimerQueue {
     /// No queued timer has a smaller accuracy.
     least_accuracy: NonZeroU32,
     wide_accuracies: BTreeMap<u32, Accuracy>,
+    /// The place in a bucket of the last timer to be removed, or [`NOT_QUEUED`]. Timeouts mostly
+    /// replace each other, so it is left for the next, and closed before the buckets are looked at.
+    gap: u32,
     len: usize,
     peak: usize,
 }
@@ -53,6 +56,7 @@ impl TimerQueue {
             now,
             least_accuracy: WIDE,
             wide_accuracies: BTreeMap::new(),
+            gap: NOT_QUEUED,
             len: 0,
             peak: 0,
         }
@@ -78,24 +82,42 @@ impl TimerQueue {
         };
         self.len += 1;
         self.peak = self.peak.max(self.len);
-        let place = self.far.insert_new(id, timer.time(), self.now);
+        let place = if self.far.fill(self.gap, id, timer.time(), self.now) {
+            std::mem::replace(&mut self.gap, NOT_QUEUED)
+        } else {
+            self.far.insert_new(id, timer.time(), self.now)
+        };
         timer.place.set(place);
     }
 
     /// Takes a timer out, if it is queued.
     #[inline(always)]
     pub fn remove(&mut self, timer: &Timer, store: &impl TimerStore) {
+        if !timer.is_queued() {
+            return;
+        }
+        self.close_gap(store);
         match timer.place.replace(NOT_QUEUED) {
-            NOT_QUEUED => return,
             place @ NEAR.. => self.near.remove(place - NEAR),
-            place => {
-                if let Some(moved) = self.far.remove(place) {
-                    store.timer(moved).place.set(place);
-                }
-            }
+            place => self.gap = place,
         }
         self.len -= 1;
         self.trim(store);
+    }
+
+    #[inline(always)]
+    fn close_gap(&mut self, store: &impl TimerStore) {
+        if self.gap != NOT_QUEUED {
+            self.move_last_to_gap(store);
+        }
+    }
+
+    #[inline(never)]
+    fn move_last_to_gap(&mut self, store: &impl TimerStore) {
+        let gap = std::mem::replace(&mut self.gap, NOT_QUEUED);
+        if let Some(moved) = self.far.remove(gap) {
+            store.timer(moved).place.set(gap);
+        }
     }
 
     /// Moves a queued timer by a plain store, if that is enough. It always is
@@ -168,6 +190,7 @@ impl TimerQueue {
 
     #[cold]
     fn rebuild(&mut self, store: &impl TimerStore) {
+        self.close_gap(store);
         let mut old = std::mem::replace(self, Self::new(self.now));
         self.wide_accuracies = old.wide_accuracies;
         let mut requeue = |id| {

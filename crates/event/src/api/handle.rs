@@ -120,6 +120,12 @@ impl<K> Handle<K> {
         LoopHandle::wrap(Rc::clone(self.node.owner()))
     }
 
+    /// As [`event_loop`](Self::event_loop), but borrowed.
+    #[inline]
+    pub fn ev(&self) -> &EventLoop {
+        EventLoop::view(self.node.owner())
+    }
+
     /// Whether the source is still in its loop.
     #[inline]
     pub fn exists(&self) -> bool {

@@ -3,10 +3,11 @@
 use std::os::fd::{AsFd, AsRawFd};
 
 use rustix::io::Errno;
-use sdevent_clock::{Accuracy, BootOffset, ClockId, NEVER, Unfinished, Window};
+use sdevent_clock::{Accuracy, BootOffset, ClockId, Due, NEVER, Unfinished, Window};
 
-use super::state::{Core, Node};
-use super::timers::{PerClock, Timers};
+use super::ready::Ready;
+use super::state::{Core, Node, Parts};
+use super::timers::{Lane, PerClock, clock_of};
 use super::watchdog::Watchdog;
 use crate::node::{Flags, Role};
 use crate::sys::clock::Timerfd;
@@ -47,7 +48,6 @@ impl Core {
     }
 
     /// Gives a source that has no lane a time on `clock`, and queues that if it is live.
-    #[inline(always)]
     pub(crate) fn give_deadline(
         &self,
         node: &Node,
@@ -55,34 +55,73 @@ impl Core {
         time: u64,
         accuracy: Accuracy,
     ) -> Result<()> {
-        let priority = self.priority(node);
-        let mut timers = self.timers.borrow_mut();
-        let lane = match timers.join_own_lane(clock, priority) {
-            Some(lane) => lane,
-            None => {
-                drop(timers);
-                self.open_clock(clock)?;
-                timers = self.timers.borrow_mut();
-                timers.join_other_lane(clock, priority, &self.time)
-            }
-        };
-        node.set_lane(Some(lane));
-        node.timer.set_time(time);
-        timers.lanes[lane]
-            .queue
-            .set_accuracy(node.slot(), &node.timer, accuracy);
-        self.queue_in(&mut timers, node);
+        self.join_lane(node, self.priority(node), (clock, time, accuracy), false)?;
+        self.queue_deadline(node);
         Ok(())
+    }
+
+    /// As [`give_deadline`](Self::give_deadline), for a caller that knows whether it is to be queued.
+    #[inline(always)]
+    pub(super) fn join_lane(
+        &self,
+        node: &Node,
+        priority: i64,
+        deadline: (ClockId, u64, Accuracy),
+        queue: bool,
+    ) -> Result<()> {
+        if let Some(lane) = self.timers.borrow_mut().own_lane(deadline.0, priority) {
+            self.enter(node, lane, deadline, queue);
+            return Ok(());
+        }
+        self.join_other_lane(node, priority, deadline, queue)
+    }
+
+    #[inline(never)]
+    fn join_other_lane(
+        &self,
+        node: &Node,
+        priority: i64,
+        deadline: (ClockId, u64, Accuracy),
+        queue: bool,
+    ) -> Result<()> {
+        self.open_clock(deadline.0)?;
+        self.enter(
+            node,
+            self.timers
+                .borrow_mut()
+                .other_lane(deadline.0, priority, &self.time),
+            deadline,
+            queue,
+        );
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn enter(
+        &self,
+        node: &Node,
+        (number, lane): (usize, &mut Lane),
+        (_, time, accuracy): (ClockId, u64, Accuracy),
+        queue: bool,
+    ) {
+        let (slot, timer) = (node.slot(), &node.timer);
+        node.set_lane(number);
+        timer.set_time(time);
+        lane.members += 1;
+        lane.queue.set_accuracy(slot, timer, accuracy);
+        if queue {
+            lane.queue.insert(slot, timer);
+            self.need_attention_for(lane.priority);
+        }
     }
 
     /// Undoes [`give_deadline`](Self::give_deadline), if that was done.
     #[inline(always)]
     pub(super) fn leave_lane(&self, node: &Node) {
-        if let Some(lane) = node.lane() {
-            let lane = &mut self.timers.borrow_mut().lanes[lane];
-            lane.queue.remove(&node.timer, &self.headers());
-            lane.queue.forget(node.slot(), &node.timer);
+        if let Some(lane) = self.timers.borrow_mut().lane(node.lane()) {
             lane.members -= 1;
+            lane.queue.forget(node.slot(), &node.timer);
+            lane.queue.remove(&node.timer, &self.headers());
         }
     }
 
@@ -103,19 +142,14 @@ impl Core {
     /// Queues the deadline of a source that waits for it.
     #[inline]
     pub(super) fn queue_deadline(&self, node: &Node) {
-        self.queue_in(&mut self.timers.borrow_mut(), node);
-    }
-
-    #[inline(always)]
-    fn queue_in(&self, timers: &mut Timers, node: &Node) {
         // A timer's event is its deadline, but an open kind may be pending for something else.
         let has_come =
             node.has(Flags::PARKED) || node.has(Flags::PENDING) && node.class().role == Role::Timer;
-        if let Some(lane) = node
-            .lane()
-            .filter(|_| node.is_live() && !has_come && !node.timer.is_queued())
+        if node.is_live()
+            && !has_come
+            && !node.timer.is_queued()
+            && let Some(lane) = self.timers.borrow_mut().lane(node.lane())
         {
-            let lane = &mut timers.lanes[lane];
             lane.queue.insert(node.slot(), &node.timer);
             self.need_attention_for(lane.priority);
         }
@@ -124,19 +158,20 @@ impl Core {
     #[inline]
     pub(super) fn unqueue_deadline(&self, node: &Node) {
         node.clear(Flags::PARKED);
-        if let Some(lane) = node.lane().filter(|_| node.timer.is_queued()) {
-            self.timers.borrow_mut().lanes[lane]
-                .queue
-                .remove(&node.timer, &self.headers());
+        if node.timer.is_queued()
+            && let Some(lane) = self.timers.borrow_mut().lane(node.lane())
+        {
+            lane.queue.remove(&node.timer, &self.headers());
         }
     }
 
     /// Moves a queued deadline by a plain store, if that is enough.
     #[inline(always)]
     pub(crate) fn try_move(&self, node: &Node, time: u64) -> bool {
-        let timers = self.timers.borrow();
-        let lane = node.lane().and_then(|lane| timers.lanes.get(lane));
-        lane.is_some_and(|lane| lane.queue.try_move(&node.timer, time))
+        let mut timers = self.timers.borrow_mut();
+        timers
+            .lane(node.lane())
+            .is_some_and(|lane| lane.queue.try_move(&node.timer, time))
     }
 
     /// Sets the time of a source that has a lane.
@@ -151,14 +186,19 @@ impl Core {
 
     #[inline]
     pub(crate) fn clock(&self, node: &Node) -> Option<ClockId> {
-        Some(self.timers.borrow().lanes.get(node.lane()?)?.clock)
+        clock_of(node.lane())
     }
 
     /// The clock and accuracy of a source that has a lane.
     #[inline]
     pub(crate) fn timing(&self, node: &Node) -> Option<(ClockId, Accuracy)> {
-        let lane = &self.timers.borrow().lanes[node.lane()?];
-        Some((lane.clock, lane.queue.accuracy(node.slot(), &node.timer)))
+        let accuracy = self
+            .timers
+            .borrow_mut()
+            .lane(node.lane())?
+            .queue
+            .accuracy(node.slot(), &node.timer);
+        Some((self.clock(node)?, accuracy))
     }
 
     /// Queues one slice of the due timers. Returns the most urgent priority that may have more.
@@ -169,27 +209,45 @@ impl Core {
             self.timers
                 .borrow_mut()
                 .expire(batch, &self.time, &self.headers(), &mut due);
-        for node in due.drain(..).filter_map(|timer| Node::at(self, timer.id)) {
-            let priority = self.priority(&node);
-            if batch.is_some_and(|batch| priority >= batch) {
-                node.set(Flags::PARKED);
-                self.parked_timers.borrow_mut().push(node.id());
-                self.parked_priority
-                    .update(|parked| Some(parked.unwrap_or(i64::MAX).min(priority)));
-            } else {
-                self.deadline_has_come(&node);
-            }
+        if !due.is_empty() {
+            self.queue_due_timers(&mut due, batch);
         }
         self.due.set(due);
         unfinished
     }
 
+    #[inline(never)]
+    fn queue_due_timers(&self, due: &mut Vec<Due>, batch: Option<i64>) {
+        let (headers, mut ready) = (self.headers(), self.ready.borrow_mut());
+        for node in due
+            .iter()
+            .filter_map(|timer| Node::among(&headers, timer.id))
+        {
+            match batch {
+                Some(batch) if self.priority(&node) >= batch => self.park_timer(&node),
+                _ => self.deadline_has_come(&mut ready, node),
+            }
+        }
+        due.clear();
+    }
+
+    #[cold]
+    fn park_timer(&self, node: &Node) {
+        node.set(Flags::PARKED);
+        self.parked_timers.borrow_mut().push(node.id());
+        self.parked_priority
+            .update(|parked| Some(parked.unwrap_or(i64::MAX).min(self.priority(node))));
+    }
+
+    /// Only a live source's deadline is queued or parked.
     #[inline(always)]
-    fn deadline_has_come(&self, node: &Node) {
+    fn deadline_has_come(&self, ready: &mut Ready<Parts>, node: Node) {
         if node.class().role == Role::Open {
             node.set(Flags::EXPIRED);
         }
-        self.mark_ready(node);
+        if !node.has(Flags::QUEUED) {
+            self.enqueue(ready, node);
+        }
     }
 
     #[cold]
@@ -202,7 +260,7 @@ impl Core {
             .filter_map(|id| self.find(id));
         parked
             .filter(|node| node.take(Flags::PARKED))
-            .for_each(|node| self.deadline_has_come(&node));
+            .for_each(|node| self.deadline_has_come(&mut self.ready.borrow_mut(), node));
     }
 
     /// When the first source that is held back and active is released.

@@ -58,7 +58,7 @@ impl Core {
             ),
             Role::Io => {}
         }
-        if parked && node.lane().is_some() {
+        if parked && node.has_lane() {
             holds(
                 self.parked_timers.borrow().contains(&node.id()),
                 "it will be released",
@@ -70,9 +70,9 @@ impl Core {
                 "in time",
             );
         }
-        if let Some(lane) = node.lane() {
+        if let Some(lane) = self.timers.borrow_mut().lane(node.lane()) {
             holds(
-                self.timers.borrow().lanes[lane].priority <= self.priority(node),
+                lane.priority <= self.priority(node),
                 "its lane is as urgent",
             );
         }
@@ -157,10 +157,15 @@ impl Core {
                 "the sources that are held back"
             );
         }
-        for (number, lane) in self.timers.borrow().lanes.iter().enumerate() {
+        for number in 0..20 {
+            let members = self
+                .timers
+                .borrow_mut()
+                .lane(number)
+                .map_or(0, |lane| lane.members);
             assert_eq!(
-                lane.members,
-                those(&|node| node.lane() == Some(number)).len(),
+                members,
+                those(&|node| node.lane() == number).len(),
                 "a lane's members"
             );
         }

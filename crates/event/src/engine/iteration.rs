@@ -294,7 +294,7 @@ impl Core {
             return;
         };
         let is_outranked = self.poller.borrow().has_more_urgent_watch(batch)
-            || self.timers.borrow().has_more_urgent(batch)
+            || self.timers.borrow_mut().has_more_urgent(batch)
             || self
                 .parked_priority
                 .get()

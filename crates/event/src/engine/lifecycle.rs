@@ -6,6 +6,7 @@
 
 use std::rc::Rc;
 
+use sdevent_clock::{Accuracy, ClockId};
 use sdevent_prioq::smaller_capacity;
 
 use super::deadlines::HOLD_CLOCK;
@@ -68,12 +69,19 @@ impl Core {
         }
     }
 
-    /// Turns on a new timer that has neither extras nor a deadline yet, which takes no more than this.
+    /// Gives a new timer without extras its deadline and turns it on, which takes no more than this.
     #[inline(always)]
-    pub(crate) fn enable_bare_timer(&self, node: &Node, enabled: Enabled) {
+    pub(crate) fn start_bare_timer(
+        &self,
+        node: &Node,
+        priority: i64,
+        deadline: (ClockId, u64, Accuracy),
+        enabled: Enabled,
+    ) -> Result<()> {
         node.set(Flags::of(enabled));
         self.awake
             .update(|count| count + usize::from(enabled != Enabled::Off));
+        self.join_lane(node, priority, deadline, enabled != Enabled::Off)
     }
 
     /// Lends a source's kind to user code, unless it has been dropped or is no `K`.
@@ -425,7 +433,7 @@ impl Core {
     }
 
     /// Takes a source out of the loop. Its kind and handler are dropped as soon as they are not in use.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn remove(&self, node: &Node) {
         // Most sources that go are timers that are in no list but their lane's.
         let flags = node.flags.get();

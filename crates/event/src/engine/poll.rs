@@ -71,7 +71,7 @@ impl Core {
         }
         self.polled_above.set(Some(batch));
         self.look_in_memory()?;
-        if self.timers.borrow().has_more_urgent(batch) {
+        if self.timers.borrow_mut().has_more_urgent(batch) {
             self.find_due_timers()?;
         }
         self.feed_watchdog();
@@ -135,7 +135,7 @@ impl Core {
         if self.parked_priority.get().is_some() {
             self.release_parked_timers();
         }
-        if !self.timers.borrow().lanes.is_empty() {
+        if self.timers.borrow().has_lanes() {
             self.find_due_timers()?;
         }
         self.feed_watchdog();

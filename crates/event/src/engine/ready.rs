@@ -4,7 +4,7 @@
 //! opened. While one is open, nothing that a poll could find at its priority or
 //! below can run next, so only more urgent sources need checking.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use sdevent_prioq::smaller_capacity;
 
@@ -15,21 +15,21 @@ const MOST_SPARE_QUEUES: usize = 8;
 
 /// First in, first out. A source that leaves from the middle leaves a gap; neither end is one.
 pub(super) struct Queue<O: 'static> {
-    places: VecDeque<Option<NodeRef<O>>>,
-    /// The position of the first place. Positions count up, and wrap.
-    front: u32,
+    /// The members are those from `front` on. Each knows its index as its position.
+    places: Vec<Option<NodeRef<O>>>,
+    front: usize,
     gaps: usize,
-    /// How many places belong to the open batch.
-    batch: usize,
+    /// The places before this belong to the open batch.
+    batch_end: usize,
 }
 
 impl<O> Default for Queue<O> {
     fn default() -> Self {
         Self {
-            places: VecDeque::new(),
+            places: Vec::new(),
             front: 0,
             gaps: 0,
-            batch: 0,
+            batch_end: 0,
         }
     }
 }
@@ -37,94 +37,108 @@ impl<O> Default for Queue<O> {
 impl<O> Queue<O> {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.places.is_empty()
+        self.front == self.places.len()
     }
 
     #[inline]
+    fn has_several(&self) -> bool {
+        self.front + 1 < self.places.len()
+    }
+
+    #[inline]
+    fn has_open_batch(&self) -> bool {
+        self.front < self.batch_end
+    }
+
+    #[inline(always)]
     pub(super) fn push(&mut self, node: NodeRef<O>) {
-        node.position
-            .set(self.front.wrapping_add(self.places.len() as u32));
-        self.places.push_back(Some(node));
+        if self.places.len() == self.places.capacity() {
+            self.make_room();
+        }
+        node.position.set(self.places.len() as u32);
+        self.places.push(Some(node));
     }
 
-    #[inline]
+    /// Packing takes time for each member, so it leaves room for several times as many.
+    #[inline(never)]
+    fn make_room(&mut self) {
+        let batch = self.places.iter().take(self.batch_end).skip(self.front);
+        self.batch_end = batch.flatten().count();
+        self.places.drain(..self.front);
+        self.places.retain(Option::is_some);
+        (self.front, self.gaps) = (0, 0);
+        self.places
+            .iter()
+            .flatten()
+            .zip(0..)
+            .for_each(|(node, index)| node.position.set(index));
+        self.places.reserve(3 * self.places.len() + 16);
+    }
+
+    #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<NodeRef<O>> {
-        let node = self.drop_front();
+        let node = self.places.get_mut(self.front)?.take();
+        self.front += 1;
         if self.gaps > 0 {
             self.trim_ends();
         }
         node
     }
 
-    #[inline]
-    fn drop_front(&mut self) -> Option<NodeRef<O>> {
-        let node = self.places.pop_front()?;
-        self.front = self.front.wrapping_add(1);
-        self.batch = self.batch.saturating_sub(1);
-        node
-    }
-
     pub(super) fn remove(&mut self, node: &NodeRef<O>) {
-        self.places[node.position.get().wrapping_sub(self.front) as usize] = None;
+        self.places[node.position.get() as usize] = None;
         self.gaps += 1;
         self.trim_ends();
-        if self.gaps > self.places.len() / 2 {
-            self.close_gaps();
-        }
     }
 
     #[inline(never)]
     fn trim_ends(&mut self) {
-        while let Some(None) = self.places.front() {
-            self.drop_front();
+        while let Some(None) = self.places.get(self.front) {
+            self.front += 1;
             self.gaps -= 1;
         }
-        while let Some(None) = self.places.back() {
-            self.places.pop_back();
+        while !self.is_empty() && self.places.pop_if(|place| place.is_none()).is_some() {
             self.gaps -= 1;
         }
-        self.batch = self.batch.min(self.places.len());
-    }
-
-    #[cold]
-    fn close_gaps(&mut self) {
-        self.batch = self.places.iter().take(self.batch).flatten().count();
-        self.places.retain(Option::is_some);
-        self.gaps = 0;
-        for (node, offset) in self.places.iter().flatten().zip(0..) {
-            node.position.set(self.front.wrapping_add(offset));
-        }
+        self.batch_end = self.batch_end.min(self.places.len());
     }
 
     fn shrink(&mut self) {
-        if let Some(capacity) =
-            smaller_capacity::<NodeRef<O>>(self.places.len(), self.places.capacity())
+        if self.is_empty()
+            && let Some(capacity) = smaller_capacity::<NodeRef<O>>(0, self.places.capacity())
         {
-            self.places.shrink_to(capacity);
+            *self = Self {
+                places: Vec::with_capacity(capacity),
+                ..Self::default()
+            };
         }
     }
 
     /// The members, after checking that each knows its place.
     #[cfg(sdevent_invariants)]
     pub(super) fn checked_members(&self) -> impl Iterator<Item = &NodeRef<O>> {
+        let (left, places) = self.places.split_at(self.front);
+        assert!(
+            left.iter().all(Option::is_none),
+            "a source is before the front"
+        );
         assert_eq!(
             self.gaps,
-            self.places.iter().filter(|place| place.is_none()).count()
+            places.iter().filter(|place| place.is_none()).count()
         );
         assert!(
-            self.batch <= self.places.len(),
+            self.batch_end <= self.places.len(),
             "a batch ends outside its queue"
         );
         assert!(
-            ![self.places.front(), self.places.back()]
+            ![places.first(), places.last()]
                 .iter()
                 .any(|end| matches!(end, Some(None)))
         );
-        self.places.iter().zip(0..).filter_map(|(place, offset)| {
-            let position = self.front.wrapping_add(offset);
+        self.places.iter().zip(0..).filter_map(|(place, index)| {
             place
                 .as_ref()
-                .inspect(|node| assert_eq!(node.position.get(), position))
+                .inspect(|node| assert_eq!(node.position.get(), index))
         })
     }
 }
@@ -166,13 +180,13 @@ impl<O> Ready<O> {
     /// The same, if it has equals waiting behind it.
     #[inline]
     pub(super) fn next_batch(&self) -> Option<i64> {
-        (self.first.places.len() > 1).then_some(self.first_priority)
+        self.first.has_several().then_some(self.first_priority)
     }
 
     /// The priority of the most urgent open batch.
     #[inline]
     pub(super) fn open_batch(&mut self) -> Option<i64> {
-        if self.first.batch > 0 {
+        if self.first.has_open_batch() {
             Some(self.first_priority)
         } else if self.batches.is_empty() {
             None
@@ -182,7 +196,11 @@ impl<O> Ready<O> {
     }
 
     fn open_batch_in_rest(&mut self) -> Option<i64> {
-        let is_open = |priority: &i64| self.rest.get(priority).is_some_and(|queue| queue.batch > 0);
+        let is_open = |priority: &i64| {
+            self.rest
+                .get(priority)
+                .is_some_and(|queue| queue.has_open_batch())
+        };
         while self.batches.pop_if(|priority| !is_open(priority)).is_some() {}
         self.batches.last().copied()
     }
@@ -190,23 +208,34 @@ impl<O> Ready<O> {
     /// Opens the batch of a crowd that more urgent sources keep from running, so that
     /// they need not poll it again and again.
     pub(super) fn open_batch_early(&mut self, priority: i64) {
-        if self.open_batch().is_none_or(|open| priority < open)
-            && let Some(queue) = self
-                .rest
-                .get_mut(&priority)
-                .filter(|queue| queue.places.len() > 1)
-        {
-            queue.batch = queue.places.len();
-            self.batches.push(priority);
+        if self.open_batch().is_some_and(|open| open <= priority) {
+            return;
+        }
+        let is_first = priority == self.first_priority;
+        let queue = if is_first {
+            Some(&mut self.first)
+        } else {
+            self.rest.get_mut(&priority)
+        };
+        if let Some(queue) = queue.filter(|queue| queue.has_several()) {
+            queue.batch_end = queue.places.len();
+            self.batches.extend((!is_first).then_some(priority));
         }
     }
 
     /// Makes the source that was just pushed a member of the batch, if only members are ahead of it.
     #[inline]
     pub(super) fn extend_batch(&mut self, priority: i64) -> bool {
-        let joins =
-            priority == self.first_priority && self.first.batch + 1 == self.first.places.len();
-        self.first.batch += usize::from(joins);
+        let Queue {
+            places,
+            front,
+            batch_end,
+            ..
+        } = &mut self.first;
+        let joins = priority == self.first_priority && (*batch_end).max(*front) + 1 == places.len();
+        if joins {
+            *batch_end = places.len();
+        }
         joins
     }
 
@@ -230,7 +259,7 @@ impl<O> Ready<O> {
             return false;
         }
         if !self.is_empty() {
-            if self.first.batch > 0 {
+            if self.first.has_open_batch() {
                 self.open_batch_in_rest();
                 self.batches.push(self.first_priority);
             }
@@ -246,11 +275,11 @@ impl<O> Ready<O> {
     /// Also returns whether that batch goes on.
     #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<(NodeRef<O>, bool)> {
-        if self.first.batch == 0 {
-            self.first.batch = self.first.places.len();
+        if !self.first.has_open_batch() {
+            self.first.batch_end = self.first.places.len();
         }
         let node = self.first.pop()?;
-        let goes_on = self.first.batch > 0;
+        let goes_on = self.first.has_open_batch();
         if !goes_on && self.first.is_empty() && !self.rest.is_empty() {
             self.promote();
         }
@@ -261,7 +290,7 @@ impl<O> Ready<O> {
     pub(super) fn remove(&mut self, node: &NodeRef<O>, priority: i64) -> bool {
         if priority == self.first_priority {
             self.first.remove(node);
-            let ended = self.first.batch == 0;
+            let ended = !self.first.has_open_batch();
             if self.first.is_empty() {
                 self.promote();
             }
@@ -304,7 +333,7 @@ impl<O> Ready<O> {
         for (&priority, queue) in &self.rest {
             assert!(!queue.is_empty() && !self.is_empty() && priority > self.first_priority);
             assert!(
-                queue.batch == 0 || self.batches.contains(&priority),
+                !queue.has_open_batch() || self.batches.contains(&priority),
                 "a batch is forgotten"
             );
         }

@@ -19,7 +19,6 @@ const LANES_PER_CLOCK: usize = 4;
 pub(super) type PerClock<T> = [T; ClockId::ALL.len()];
 
 pub(super) struct Lane {
-    pub(super) clock: ClockId,
     /// No member is more urgent.
     pub(super) priority: i64,
     /// The sources whose deadline is kept here, queued or not.
@@ -29,67 +28,96 @@ pub(super) struct Lane {
 
 #[derive(Default)]
 pub(super) struct Timers {
-    pub(super) lanes: Vec<Lane>,
+    /// By number: each clock's lie side by side. There is a place for every number that a header can hold.
+    lanes: [Option<Box<Lane>>; 32],
+    /// A bit for each lane that has been made.
+    made: u32,
     /// Clocks are opened at first use, and stay open. A simulation has no timerfds.
     pub(super) is_open: PerClock<bool>,
     pub(super) timerfds: PerClock<Option<Timerfd>>,
 }
 
+#[inline]
+pub(super) fn clock_of(lane: usize) -> Option<ClockId> {
+    ClockId::ALL.get(lane / LANES_PER_CLOCK).copied()
+}
+
 impl Timers {
-    /// Counts one more member in the lane that is for just this clock and priority, if there is one.
     #[inline(always)]
-    pub(super) fn join_own_lane(&mut self, clock: ClockId, priority: i64) -> Option<usize> {
-        let is_own = |lane: &Lane| lane.clock == clock && lane.priority == priority;
-        let number = self.lanes.iter().position(is_own)?;
-        self.lanes[number].members += 1;
-        Some(number)
+    pub(super) fn lane(&mut self, number: usize) -> Option<&mut Lane> {
+        self.lanes[number].as_deref_mut()
     }
 
-    /// Counts one more member in an empty lane, a new one, or the nearest one.
-    #[inline(never)]
-    pub(super) fn join_other_lane(
+    #[inline]
+    pub(super) fn has_lanes(&self) -> bool {
+        self.made != 0
+    }
+
+    /// The lanes that have a timer queued, with their clocks.
+    #[inline(always)]
+    fn each_busy_lane(&mut self, mut action: impl FnMut(ClockId, &mut Lane)) {
+        let mut left = self.made;
+        while left != 0 {
+            let number = left.trailing_zeros() as usize;
+            left &= left - 1;
+            if let Some((clock, lane)) = clock_of(number)
+                .zip(self.lane(number))
+                .filter(|(_, lane)| !lane.queue.is_empty())
+            {
+                action(clock, lane);
+            }
+        }
+    }
+
+    /// The lane that is for just this clock and priority, if there is one.
+    #[inline(always)]
+    pub(super) fn own_lane(&mut self, clock: ClockId, priority: i64) -> Option<(usize, &mut Lane)> {
+        let first = clock as usize * LANES_PER_CLOCK;
+        let lanes = (first..).zip(&mut self.lanes[first..][..LANES_PER_CLOCK]);
+        lanes
+            .map_while(|(number, lane)| Some((number, lane.as_deref_mut()?)))
+            .find(|(_, lane)| lane.priority == priority)
+    }
+
+    /// For a priority without one: an empty lane, a new one, or else the nearest.
+    pub(super) fn other_lane(
         &mut self,
         clock: ClockId,
         priority: i64,
         time: &Timekeeper,
-    ) -> usize {
-        let lanes = || {
-            self.lanes
-                .iter()
-                .enumerate()
-                .filter(|(_, lane)| lane.clock == clock)
+    ) -> (usize, &mut Lane) {
+        let first = clock as usize * LANES_PER_CLOCK;
+        let drawback = |&number: &usize| match &self.lanes[number] {
+            Some(lane) if lane.members == 0 => (0, 0),
+            None => (1, 0),
+            Some(lane) => (
+                2 + u8::from(lane.priority > priority),
+                lane.priority.abs_diff(priority),
+            ),
         };
-        let empty = lanes().find(|(_, lane)| lane.members == 0);
-        let nearest = || {
-            lanes().min_by_key(|(_, lane)| {
-                (lane.priority > priority, lane.priority.abs_diff(priority))
-            })
-        };
-        let chosen = empty.or_else(|| nearest().filter(|_| lanes().count() == LANES_PER_CLOCK));
-        let number = chosen.map(|(number, _)| number).unwrap_or_else(|| {
-            let queue = TimerQueue::new(time.read(clock));
-            self.lanes.push(Lane {
-                clock,
+        let number = (first..first + LANES_PER_CLOCK)
+            .min_by_key(drawback)
+            .unwrap_or(first);
+        self.made |= 1 << number;
+        let lane = self.lanes[number].get_or_insert_with(|| {
+            Box::new(Lane {
                 priority,
                 members: 0,
-                queue,
-            });
-            self.lanes.len() - 1
+                queue: TimerQueue::new(time.read(clock)),
+            })
         });
-        let lane = &mut self.lanes[number];
         if lane.members == 0 || priority < lane.priority {
             lane.priority = priority;
         }
-        lane.members += 1;
-        number
+        (number, lane)
     }
 
     /// Whether any queued timer, due or not, may be more urgent than `priority`.
     #[inline]
-    pub(super) fn has_more_urgent(&self, priority: i64) -> bool {
-        self.lanes
-            .iter()
-            .any(|lane| lane.priority < priority && !lane.queue.is_empty())
+    pub(super) fn has_more_urgent(&mut self, priority: i64) -> bool {
+        let mut found = false;
+        self.each_busy_lane(|_, lane| found |= lane.priority < priority);
+        found
     }
 
     /// Appends one slice of the due timers to `due`, longest overdue first, from the lanes more
@@ -103,11 +131,11 @@ impl Timers {
         due: &mut Vec<Due>,
     ) -> Option<i64> {
         let (mut unfinished, mut lanes_due) = (None::<i64>, 0);
-        for lane in &mut self.lanes {
-            if lane.queue.is_empty() || batch.is_some_and(|batch| lane.priority >= batch) {
-                continue;
+        self.each_busy_lane(|clock, lane| {
+            if batch.is_some_and(|batch| lane.priority >= batch) {
+                return;
             }
-            let (now, start) = (time.now(lane.clock), due.len());
+            let (now, start) = (time.now(clock), due.len());
             if lane.queue.may_be_due(now) {
                 if lane.queue.expire(now, SLICE, store, due).is_err() {
                     unfinished = Some(unfinished.unwrap_or(i64::MAX).min(lane.priority));
@@ -118,7 +146,7 @@ impl Timers {
                     .for_each(|timer| timer.time += NEVER - now);
                 lanes_due += usize::from(due.len() > start);
             }
-        }
+        });
         if lanes_due > 1 {
             due.sort_unstable_by_key(|timer| (timer.time, timer.rank));
         }
@@ -131,12 +159,14 @@ impl Timers {
         budget: usize,
         store: &impl TimerStore,
     ) -> Result<PerClock<Window>, Unfinished> {
-        let mut windows = [Window::NEVER; _];
-        for lane in self.lanes.iter_mut().filter(|lane| !lane.queue.is_empty()) {
-            let window = &mut windows[lane.clock as usize];
-            *window = window.merge(lane.queue.window(budget, store)?);
-        }
-        Ok(windows)
+        let (mut windows, mut finished) = ([Window::NEVER; _], Ok(()));
+        self.each_busy_lane(|clock, lane| {
+            let merged = &mut windows[clock as usize];
+            finished = finished
+                .and_then(|()| lane.queue.window(budget, store))
+                .map(|window| *merged = merged.merge(window));
+        });
+        finished.map(|()| windows)
     }
 
     pub(super) fn are_armed_for(&self, times: &PerClock<u64>) -> bool {

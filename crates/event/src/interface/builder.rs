@@ -222,10 +222,13 @@ impl<'a, S: 'static, K: Kind> Builder<'a, S, K> {
         let node = &source.node;
         match self.waits_for {
             WaitsFor::Time(clock, time, accuracy) if self.extras.is_none() => {
-                core.enable_bare_timer(node, self.enabled);
-                return core
-                    .give_deadline(node, clock, time, accuracy)
-                    .map(|()| source);
+                core.start_bare_timer(
+                    node,
+                    self.priority.0,
+                    (clock, time, accuracy),
+                    self.enabled,
+                )?;
+                return Ok(source);
             }
             WaitsFor::Time(clock, time, accuracy) => {
                 core.give_deadline(node, clock, time, accuracy)?

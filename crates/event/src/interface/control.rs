@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use sdevent_clock::{Accuracy, AnyClock, Clock, ClockId, NEVER, Timestamp};
 
 use super::remote::Remote;
-use crate::api::{Any, EventLoop, Handle};
+use crate::api::{Any, Handle};
 use crate::engine::{Core, Node};
 use crate::node::{Flags, Role, view};
 use crate::types::{BoxedError, Error, Events, Result};
@@ -36,12 +36,6 @@ impl<K> Control<K> {
             request(core, &self.node);
             core.wake_host();
         }
-    }
-
-    /// The source's loop.
-    #[inline]
-    pub fn ev(&self) -> &EventLoop {
-        EventLoop::view(self.node.owner())
     }
 
     /// This control without its kind, for what several kinds share.
@@ -164,7 +158,7 @@ impl<K> Control<K> {
     /// The deadline, on the clock that it was set on.
     #[inline]
     pub fn deadline(&self) -> Option<Timestamp<AnyClock>> {
-        let time = self.node.lane().map(|_| self.node.timer.time());
+        let time = self.node.has_lane().then(|| self.node.timer.time());
         time.filter(|&time| time != NEVER)
             .map(Timestamp::from_micros)
     }
@@ -195,7 +189,7 @@ impl<K> Control<K> {
     }
 
     /// Says whether another thread is at work for the source, and will wake it.
-    /// [Simulated time](EventLoop::advance) stands still meanwhile.
+    /// [Simulated time](crate::EventLoop::advance) stands still meanwhile.
     pub fn set_working(&self, working: bool) {
         self.ask(|core, node| core.set_working(node, working));
     }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use super::header::Header;
 use super::pages::{MOST_UNITS, UNIT, preface_of, slot_of};
-use super::pool::Pooled;
+use super::pool::{Headers, Pooled};
 use crate::types::{Cause, Outcome, Priority, Result, SourceId, SourceKind};
 
 /// How the loop serves a source.
@@ -278,7 +278,11 @@ impl<O> NodeRef<O> {
     /// The node at `slot`, if there is one.
     #[inline]
     pub(crate) fn at(owner: &Pooled<O>, slot: u32) -> Option<Self> {
-        let headers = owner.headers();
+        Self::among(&owner.headers(), slot)
+    }
+
+    #[inline(always)]
+    pub(crate) fn among(headers: &Headers<'_, O>, slot: u32) -> Option<Self> {
         let (node, _) = headers
             .get(slot)
             .filter(|(_, header)| header.references.get() > 0)?;
@@ -400,7 +404,7 @@ impl<O> NodeRef<O> {
         /// Frees the memory also if the data's destructor unwinds.
         struct Memory<O: 'static>(NonNull<Head<O>>, usize);
         impl<O> Drop for Memory<O> {
-            #[inline]
+            #[inline(always)]
             fn drop(&mut self) {
                 let node = ManuallyDrop::new(NodeRef(self.0));
                 // SAFETY: nothing refers to the node, which gives up its reference to the owner.
@@ -408,10 +412,14 @@ impl<O> NodeRef<O> {
             }
         }
         let vtable = ManuallyDrop::new(Self(head)).vtable();
-        let _memory = Memory(head, vtable.units.into());
-        if let Some(drop_data) = vtable.drop_data {
-            // SAFETY: the vtable is this node's, and nothing refers to it.
-            unsafe { drop_data(head) }
+        match vtable.drop_data {
+            // A constant size lets the next node be taken before this one's has been loaded.
+            None if vtable.units == 1 => drop(Memory(head, 1)),
+            drop_data => {
+                let _memory = Memory(head, vtable.units.into());
+                // SAFETY: the vtable is this node's, and nothing refers to it.
+                drop_data.inspect(|drop_data| unsafe { drop_data(head) });
+            }
         }
     }
 }

@@ -143,16 +143,20 @@ impl Header {
         self.flags.get().is_live()
     }
 
+    /// The number of its timer's lane. If it has none, no lane has this number.
     #[inline]
-    pub(crate) fn lane(&self) -> Option<usize> {
-        let lane = self.packed.get() & NO_LANE;
-        (lane != NO_LANE).then_some(lane.into())
+    pub(crate) fn lane(&self) -> usize {
+        (self.packed.get() & NO_LANE).into()
     }
 
     #[inline]
-    pub(crate) fn set_lane(&self, lane: Option<usize>) {
-        let lane = lane.map_or(NO_LANE, |lane| lane as u8);
-        self.packed.update(|packed| packed & !NO_LANE | lane);
+    pub(crate) fn has_lane(&self) -> bool {
+        self.packed.get() & NO_LANE != NO_LANE
+    }
+
+    #[inline]
+    pub(crate) fn set_lane(&self, lane: usize) {
+        self.packed.update(|packed| packed & !NO_LANE | lane as u8);
     }
 
     pub(crate) fn on_error(&self) -> OnError {

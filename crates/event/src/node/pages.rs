@@ -5,6 +5,7 @@
 
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use rustix::mm::{Advice, madvise};
@@ -28,6 +29,9 @@ const KEPT_PAGES: usize = 16;
 
 /// The most that a sleeping loop keeps besides, if it has been needing them.
 const MOST_REGRETTED: usize = 256;
+
+/// So many pages are taken one by one.
+const FEW_PAGES: u32 = 4;
 
 /// The first unit of each chunk, which any node can find from its own address.
 pub(super) struct Preface {
@@ -79,7 +83,6 @@ impl Drop for Chunk {
 impl Chunk {
     /// Lets the kernel take back the memory of the `new` ones among the released pages.
     fn give_back(&self, new: u64) {
-        let real_page = rustix::param::page_size();
         // The first page holds the preface.
         let mut left = self.released & !1;
         while left != 0 {
@@ -90,17 +93,19 @@ impl Chunk {
             if run & new == 0 {
                 continue;
             }
-            let start = (first as usize * PAGE).next_multiple_of(real_page);
-            let length = (end as usize * PAGE / real_page * real_page).saturating_sub(start);
-            // SAFETY: the range is inside the chunk, and no node is in it.
-            _ = unsafe {
-                madvise(
-                    self.base.add(start).as_ptr().cast(),
-                    length,
-                    Advice::LinuxDontNeed,
-                )
-            };
+            self.advise(first..end, Advice::LinuxDontNeed);
         }
+    }
+
+    /// Advises the kernel on those of its own pages that lie within ours, which hold no node.
+    fn advise(&self, pages: Range<u32>, advice: Advice) {
+        let real_page = rustix::param::page_size();
+        let start = (pages.start as usize * PAGE)
+            .next_multiple_of(real_page)
+            .min(CHUNK);
+        let length = (pages.end as usize * PAGE / real_page * real_page).saturating_sub(start);
+        // SAFETY: the range is inside the chunk, and nothing in it is in use.
+        _ = unsafe { madvise(self.base.add(start).as_ptr().cast(), length, advice) };
     }
 }
 
@@ -151,18 +156,25 @@ impl Pages {
     /// Room for a node of this size. Any new chunk will point to `owner`.
     #[inline(never)]
     pub(super) fn take(&mut self, units: usize, owner: NonNull<()>) -> NonNull<u8> {
-        if self.roomy[units].is_empty() {
-            self.open_page(units, owner);
-        }
-        let number = self.roomy[units][self.roomy[units].len() - 1];
-        let page = self.page(number);
-        let unit = (page.starts & !page.used).trailing_zeros();
+        let number = match self.roomy[units].last() {
+            Some(&number) => number,
+            None => self.open_page(units, owner),
+        };
+        let chunk = self.chunks[(number / PAGES_IN_CHUNK) as usize]
+            .as_mut()
+            .expect("the page's chunk exists");
+        let page = &mut chunk.pages[(number % PAGES_IN_CHUNK) as usize];
+        let unit = (page.starts & !page.used).trailing_zeros() % UNITS_IN_PAGE;
         page.used |= 1 << unit;
         if page.used == page.starts {
             self.roomy[units].pop();
         }
-        self.get(number * UNITS_IN_PAGE + unit)
-            .expect("it has just been taken")
+        // SAFETY: the unit is inside the chunk.
+        unsafe {
+            chunk
+                .base
+                .add((number % PAGES_IN_CHUNK * UNITS_IN_PAGE + unit) as usize * UNIT)
+        }
     }
 
     fn note_room(&mut self, number: u32, units: usize) {
@@ -171,7 +183,7 @@ impl Pages {
     }
 
     #[cold]
-    fn open_page(&mut self, units: usize, owner: NonNull<()>) {
+    fn open_page(&mut self, units: usize, owner: NonNull<()>) -> u32 {
         let number = self
             .empty
             .pop_back()
@@ -179,6 +191,7 @@ impl Pages {
         let preface = u64::from(number.is_multiple_of(PAGES_IN_CHUNK));
         self.page(number).starts = starts_for(units) & !preface;
         self.note_room(number, units);
+        number
     }
 
     fn untouched_page(&mut self, owner: NonNull<()>) -> u32 {
@@ -207,6 +220,19 @@ impl Pages {
         });
         let page = chunk.released.trailing_zeros();
         chunk.released &= !(1 << page);
+        // A pool that has outgrown its first few pages is likely to go on, and faults are dear.
+        let run = (chunk.released >> page >> 1)
+            .trailing_ones()
+            .min(KEPT_PAGES as u32 - 1);
+        if number > 0 || page >= FEW_PAGES {
+            chunk.advise(page..page + 1 + run, Advice::LinuxPopulateWrite);
+            chunk.released &= !(((1 << run) - 1) << page << 1);
+            self.empty.extend(
+                (page + 1..=page + run)
+                    .rev()
+                    .map(|page| number as u32 * PAGES_IN_CHUNK + page),
+            );
+        }
         number as u32 * PAGES_IN_CHUNK + page
     }
 

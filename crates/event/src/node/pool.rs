@@ -1,6 +1,7 @@
 //! Handing out and taking back the memory of nodes.
 
-use std::cell::{Ref, RefCell};
+use std::cell::{Cell, Ref, RefCell};
+use std::marker::PhantomData;
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::rc::Rc;
@@ -17,30 +18,41 @@ const MOST_RECENT: usize = if cfg!(sdevent_asan) { 0 } else { 16 };
 /// An `O`, and the pool of its nodes. Each node keeps both alive.
 pub(crate) struct Pooled<O> {
     owner: O,
-    pool: RefCell<Pool>,
-}
-
-#[derive(Default)]
-struct Pool {
     /// By size. Their pages count them as used, and their count of references is zero.
-    recent: [Vec<NonNull<u8>>; MOST_UNITS + 1],
-    pages: Pages,
+    recent: [Recent; MOST_UNITS + 1],
+    pages: RefCell<Pages>,
 }
 
-impl Pool {
+/// A stack of freed nodes, each of which points to the next from its first unit's last word.
+#[derive(Default)]
+struct Recent {
+    top: Cell<Option<NonNull<u8>>>,
+    len: Cell<usize>,
+}
+
+impl Recent {
+    const LINK: usize = UNIT - size_of::<usize>();
+
     /// # Safety
-    /// `node` came from this pool with that size, and nothing refers to it.
-    #[inline(never)]
-    unsafe fn put(&mut self, node: NonNull<u8>, units: usize) {
-        let mut put = |node| {
-            set_poisoned(node, units * UNIT, true);
-            // SAFETY: the caller's promise, which holds for the recent nodes too.
-            self.pages.put(unsafe { slot_of(node) }, units)
+    /// `node` is a node's memory that nothing refers to.
+    #[inline(always)]
+    unsafe fn push(&self, node: NonNull<u8>) {
+        // SAFETY: the caller's promise. The header, which may still be read, ends before the link.
+        unsafe {
+            node.add(Self::LINK)
+                .cast()
+                .write(self.top.replace(Some(node)))
         };
-        // A peak is ebbing, and its first nodes to go must not keep their pages.
-        if put(node) {
-            self.recent[units].drain(..).for_each(|node| _ = put(node));
-        }
+        self.len.update(|len| len + 1);
+    }
+
+    #[inline(always)]
+    fn pop(&self) -> Option<NonNull<u8>> {
+        let node = self.top.get()?;
+        // SAFETY: `push` wrote the link.
+        self.top.set(unsafe { node.add(Self::LINK).cast().read() });
+        self.len.update(|len| len - 1);
+        Some(node)
     }
 }
 
@@ -57,19 +69,21 @@ impl<O> Pooled<O> {
     pub(crate) fn new(owner: O) -> Rc<Self> {
         Rc::new(Self {
             owner,
-            pool: RefCell::default(),
+            recent: Default::default(),
+            pages: RefCell::default(),
         })
     }
 
     /// Room for a node, which the caller must fill before anything else uses the pool.
-    #[inline]
+    #[inline(always)]
     pub(super) fn allocate(self: &Rc<Self>, units: usize) -> NonNull<u8> {
         // SAFETY: an `Rc` is one pointer that is not null. The node takes over this reference.
         let owner = unsafe { std::mem::transmute::<Rc<Self>, NonNull<()>>(Rc::clone(self)) };
-        let mut pool = self.pool.borrow_mut();
-        let node = pool.recent[units]
+        // The borrow also proves that nobody is reading the header of a recent node.
+        let mut pages = self.pages.borrow_mut();
+        let node = self.recent[units]
             .pop()
-            .unwrap_or_else(|| pool.pages.take(units, owner));
+            .unwrap_or_else(|| pages.take(units, owner));
         set_poisoned(node, units * UNIT, false);
         node
     }
@@ -78,32 +92,48 @@ impl<O> Pooled<O> {
     ///
     /// # Safety
     /// `node` came from `this` with that size, and nothing refers to it.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn free(this: Rc<Self>, node: NonNull<u8>, units: usize) {
-        let mut pool = this.pool.borrow_mut();
-        if (0..MOST_RECENT).contains(&pool.recent[units].len()) {
-            pool.recent[units].push(node);
-        } else {
-            // SAFETY: the caller's promise.
-            unsafe { pool.put(node, units) }
+        // SAFETY: the caller's promise.
+        unsafe {
+            if (0..MOST_RECENT).contains(&this.recent[units].len.get()) {
+                this.recent[units].push(node)
+            } else {
+                this.put(node, units)
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`free`](Self::free).
+    #[inline(never)]
+    unsafe fn put(&self, node: NonNull<u8>, units: usize) {
+        let put = |node| {
+            set_poisoned(node, units * UNIT, true);
+            // SAFETY: the caller's promise, which holds for the recent nodes too.
+            self.pages.borrow_mut().put(unsafe { slot_of(node) }, units)
+        };
+        // A peak is ebbing, and its first nodes to go must not keep their pages.
+        if put(node) {
+            std::iter::from_fn(|| self.recent[units].pop()).for_each(|node| _ = put(node));
         }
     }
 
     /// The nodes by slot. None can be made or freed meanwhile.
     #[inline]
-    pub(crate) fn headers(&self) -> Headers<'_> {
-        Headers(Ref::map(self.pool.borrow(), |pool| &pool.pages))
+    pub(crate) fn headers(&self) -> Headers<'_, O> {
+        Headers(self.pages.borrow(), PhantomData)
     }
 
     /// Gives back a slice of the memory that a busy loop kept. Returns whether there was any.
     pub(crate) fn trim_pool(&self) -> bool {
-        self.pool.borrow_mut().pages.trim()
+        self.pages.borrow_mut().trim()
     }
 }
 
-pub(crate) struct Headers<'a>(Ref<'a, Pages>);
+pub(crate) struct Headers<'a, O>(Ref<'a, Pages>, PhantomData<O>);
 
-impl Headers<'_> {
+impl<O> Headers<'_, O> {
     /// The node at `slot`, which may be one that was freed recently.
     #[inline]
     pub(super) fn get(&self, slot: u32) -> Option<(NonNull<u8>, &Header)> {
@@ -123,7 +153,7 @@ impl Headers<'_> {
     }
 }
 
-impl TimerStore for Headers<'_> {
+impl<O> TimerStore for Headers<'_, O> {
     #[inline]
     fn timer(&self, slot: u32) -> &Timer {
         &self.of_timer(slot).timer

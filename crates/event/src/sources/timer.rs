@@ -140,9 +140,7 @@ impl<C: TimerClock> Handle<Timer<C>> {
     #[inline(always)]
     pub fn restart(&self, delay: Duration) -> Result<()> {
         let clock = C::FIXED.map_or_else(|| self.clock(), Ok)?;
-        let time = EventLoop::<()>::view(self.node.owner())
-            .time_after(clock, delay)
-            .as_micros();
+        let time = self.ev().time_after(clock, delay).as_micros();
         if self.try_move(time) {
             Ok(())
         } else {
