@@ -12,6 +12,8 @@ use sdevent_clock::{AnyClock, Clock, ClockId, Timestamp};
 use crate::engine::{Core, Watchdog};
 use crate::node::view;
 use crate::sys::clock::Timekeeper;
+#[cfg(doc)]
+use crate::types::Error;
 use crate::types::{Failure, Result};
 
 view! {

@@ -1,4 +1,4 @@
-//! How any source is added, turned on and off, held back, moved and removed.
+//! How any source is added, turned on and off, and moved.
 //!
 //! A source is *live* while it is neither off, paused nor held back. Only then is it in
 //! epoll, a timer queue or the prepare queue, and only then can it be queued to run.
@@ -7,13 +7,11 @@
 use std::rc::Rc;
 
 use sdevent_clock::{Accuracy, ClockId};
-use sdevent_prioq::smaller_capacity;
 
-use super::deadlines::HOLD_CLOCK;
-use super::extras::{Count, Extras, Hook};
-use super::state::{Core, Life, Node, Parts};
+use super::extras::{Extras, Hook};
+use super::state::{Core, Node, Parts};
 use crate::node::{Behaviour, Flags, Header, Notice, Role};
-use crate::types::{Enabled, Error, Events, OnError, Priority, RateLimit, Result};
+use crate::types::{Enabled, Error, Events, OnError, Priority, Result};
 
 /// The flags that together say whether a source runs.
 const MODE: Flags = Flags::ENABLED
@@ -161,7 +159,7 @@ impl Core {
 
     /// Takes the [`MODE`] flags from `new`. On failure nothing has changed.
     #[inline(never)]
-    fn set_mode(&self, node: &Node, new: Flags) -> Result<()> {
+    pub(super) fn set_mode(&self, node: &Node, new: Flags) -> Result<()> {
         let old = node.flags.get();
         self.record_mode(node, new);
         let is_open = node.class().role == Role::Open;
@@ -186,7 +184,7 @@ impl Core {
     }
 
     #[inline(always)]
-    fn record_mode(&self, node: &Node, new: Flags) {
+    pub(super) fn record_mode(&self, node: &Node, new: Flags) {
         let old = node.flags.get();
         node.flags.set((old - MODE) | new & MODE);
         if keeps_loop_awake(node) {
@@ -234,7 +232,7 @@ impl Core {
 
     /// Follows a change that made the source no longer live.
     #[inline(always)]
-    fn stop_waiting(&self, node: &Node) {
+    pub(super) fn stop_waiting(&self, node: &Node) {
         self.dequeue(node);
         self.stop_preparing(node);
         match node.class().role {
@@ -360,164 +358,6 @@ impl Core {
         self.timing(node).map_or(Ok(()), |(clock, accuracy)| {
             self.change_lane(node, clock, accuracy)
         })
-    }
-
-    pub(crate) fn set_ratelimit(&self, node: &Node, limit: Option<RateLimit>) -> Result<()> {
-        if !node.class().allows_ratelimit {
-            return Err(Error::WrongKind(node.class().kind));
-        }
-        let limit = limit.filter(|limit| !limit.interval.is_zero() && limit.burst > 0);
-        if limit.is_some() {
-            // A limit often trips because descriptors have run out, so open the clock now.
-            self.open_clock(HOLD_CLOCK)?;
-        }
-        let extras = self.extras(node);
-        self.leave_ratelimit(node)?;
-        node.flags.update(|flags| {
-            if limit.is_some() {
-                flags | Flags::HAS_RATELIMIT
-            } else {
-                flags - Flags::HAS_RATELIMIT
-            }
-        });
-        extras.ratelimit.set(limit);
-        extras.count.take();
-        Ok(())
-    }
-
-    /// Counts a run. Returns `false` if the source's rate limit holds it back instead.
-    #[inline(never)]
-    pub(super) fn admit(&self, node: &Node) -> bool {
-        let extras = self.extras(node);
-        let (count, now) = (extras.count.get(), self.time.read(HOLD_CLOCK));
-        let counted = extras
-            .ratelimit
-            .get()
-            .map_or(Some(count), |limit| count.with_run(limit, now));
-        match counted {
-            Some(count) => extras.count.set(count),
-            None => self.hold_back(node, count.window_end, false),
-        }
-        counted.is_some()
-    }
-
-    /// Keeps a live source from running until `end`. It keeps its event.
-    pub(super) fn hold_back(&self, node: &Node, end: u64, is_resting: bool) {
-        let extras = self.extras(node);
-        extras.held_until.set(end);
-        extras.is_resting.set(is_resting);
-        _ = self.set_mode(node, node.flags.get() | Flags::HELD_BACK);
-    }
-
-    /// Undoes [`hold_back`](Self::hold_back). On failure the source is still held back.
-    pub(super) fn let_run(&self, node: &Node) -> Result<()> {
-        let extras = self.extras(node);
-        self.set_mode(node, node.flags.get() - Flags::HELD_BACK)?;
-        if !extras.is_resting.get() {
-            extras.count.set(Count::default());
-        }
-        Ok(())
-    }
-
-    pub(crate) fn is_ratelimited(&self, node: &Node) -> bool {
-        node.has(Flags::HELD_BACK) && !self.extras(node).is_resting.get()
-    }
-
-    /// Returns whether the source was limited.
-    pub(crate) fn leave_ratelimit(&self, node: &Node) -> Result<bool> {
-        let is_limited = self.is_ratelimited(node);
-        if is_limited {
-            self.let_run(node)?;
-        }
-        Ok(is_limited)
-    }
-
-    /// Takes a source out of the loop. Its kind and handler are dropped as soon as they are not in use.
-    #[inline(always)]
-    pub(crate) fn remove(&self, node: &Node) {
-        // Most sources that go are timers that are in no list but their lane's.
-        let flags = node.flags.get();
-        if node.class().role != Role::Timer || !(Flags::ENABLED | Flags::ONESHOT).contains(flags) {
-            return self.remove_any(node);
-        }
-        self.awake
-            .update(|count| count - usize::from(flags.is_active()));
-        node.flags.set(Flags::REMOVED);
-        self.leave_lane(node);
-        node.drop_body();
-    }
-
-    #[inline(never)]
-    fn remove_any(&self, node: &Node) {
-        if node.has(Flags::REMOVED) {
-            return;
-        }
-        let (was_live, _in_use) = (node.is_live(), InUse(self, node));
-        node.set(Flags::REMOVED);
-        node.clear(Flags::PENDING);
-        self.record_mode(node, Flags::empty());
-        if was_live {
-            self.stop_waiting(node);
-        }
-        self.leave_lane(node);
-        self.set_working(node, false);
-        if node.take(Flags::WANTS_CHECK) {
-            self.checks.borrow_mut().retain(|&id| id != node.id());
-        }
-        if node.class().role == Role::Open && !self.is_forked() {
-            node.lend(|kind| {
-                if was_live {
-                    _ = kind.notify(node, Notice::Stopped);
-                }
-                _ = kind.notify(node, Notice::Removed);
-            });
-        }
-    }
-
-    /// Drops what a removed source owns, unless user code still has it.
-    #[inline(never)]
-    fn release(&self, node: &Node) {
-        if !node.can_drop_body() {
-            return;
-        }
-        let _extras = node.take(Flags::HAS_EXTRAS).then(|| {
-            let mut all = self.extras.borrow_mut();
-            if let Some(capacity) = smaller_capacity::<(u32, usize)>(all.len(), all.capacity()) {
-                all.shrink_to(capacity);
-            }
-            all.remove(&node.slot())
-        });
-        node.drop_body();
-    }
-
-    /// Drops every source, newest first and helpers last, and then the loop's own descriptors.
-    pub(crate) fn tear_down(&self) {
-        // Destructors may add sources.
-        loop {
-            let (helpers, sources): (Vec<_>, Vec<_>) = self
-                .nodes()
-                .into_iter()
-                .partition(|node| node.class().is_helper);
-            let nodes = if sources.is_empty() { helpers } else { sources };
-            if nodes.is_empty() {
-                break;
-            }
-            nodes.into_iter().rev().for_each(|node| self.remove(&node));
-        }
-        self.life.set(Life::Dropped);
-        self.need_attention();
-        self.inbox.get().inspect(|inbox| inbox.close());
-        drop((
-            self.poller.take(),
-            self.timers.take(),
-            self.watchdog.take(),
-            self.next_ping.take(),
-        ));
-        drop((
-            self.unreported.take(),
-            self.error_hook.take(),
-            self.slow_hook.take(),
-        ));
     }
 }
 

@@ -10,23 +10,28 @@
 //! |---|---|
 //! | `ready`, `poller`, `timers`, `flushes`, `watchdog`, `extras` | One data structure each |
 //! | `state` | The loop, as the sum of those |
-//! | `deadlines`, `watches` | A source's time, and its descriptors |
-//! | `lifecycle` | Adding, enabling, holding back, moving and removing a source |
+//! | `marks`, `deadlines`, `watches` | The three things that a source can wait for |
+//! | `lifecycle`, `holding_back`, `removal` | A source's life |
 //! | `callbacks` | Calling user code, and dealing with its failures |
-//! | `poll` | Learning which sources are ready |
+//! | `mail`, `poll`, `sleep` | Learning which sources are ready |
 //! | `iteration` | One iteration, top to bottom |
 
 mod callbacks;
 mod deadlines;
 mod extras;
 mod flushes;
+mod holding_back;
 #[cfg(sdevent_invariants)]
 mod invariants;
 mod iteration;
 mod lifecycle;
+mod mail;
+mod marks;
 mod poll;
 mod poller;
 mod ready;
+mod removal;
+mod sleep;
 mod state;
 mod timers;
 mod watchdog;
