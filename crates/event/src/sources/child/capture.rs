@@ -3,22 +3,18 @@
 use std::io::{self, ErrorKind, PipeReader, Read};
 use std::mem::take;
 use std::os::fd::OwnedFd;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Output};
 
 use rustix::io::ioctl_fionbio;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::process::Process;
-use super::status::{ChildInfo, ChildStatus};
+use super::status::ChildInfo;
 use crate::kind::{Any, Control};
 use crate::{Error, Events, Origin, Result, sys};
 
 /// The most that is read from one pipe in one run, so that a flood cannot starve other sources.
 const BYTES_PER_RUN: usize = 256 << 10;
-
-/// The bit of a wait status that says so.
-const DUMPED_CORE: i32 = 0x80;
 
 pub(super) struct Capture {
     /// It is reaped last, since until then no other group can have its id.
@@ -112,14 +108,8 @@ impl Capture {
     fn status(&self) -> Result<Option<ExitStatus>> {
         let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT;
         let info = sys::process::wait(self.leader.fd, options).map_err(Error::os("waitid"))?;
-        Ok(info.and_then(|info| match ChildInfo(info).status() {
-            ChildStatus::Exited(code) => Some(ExitStatus::from_raw(code << 8)),
-            ChildStatus::Killed(signal) => Some(ExitStatus::from_raw(signal.as_raw())),
-            ChildStatus::Dumped(signal) => {
-                Some(ExitStatus::from_raw(signal.as_raw() | DUMPED_CORE))
-            }
-            ChildStatus::Stopped(_) | ChildStatus::Continued => None,
-        }))
+        let status = info.map(|info| ChildInfo(info).status());
+        Ok(status.filter(|status| status.is_final()).map(Into::into))
     }
 
     /// Gives up what has been read and not yet given.

@@ -1,6 +1,8 @@
 //! What can happen to a child.
 
 use std::fmt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 use crate::sys::process::{WaitInfo, children_are_auto_reaped};
 use crate::sys::signal::is_blocked;
@@ -72,6 +74,19 @@ impl ChildStatus {
     /// Whether the process has ended.
     pub fn is_final(self) -> bool {
         !matches!(self, Self::Stopped(_) | Self::Continued)
+    }
+}
+
+impl From<ChildStatus> for ExitStatus {
+    fn from(status: ChildStatus) -> Self {
+        // The encoding of `waitpid`.
+        Self::from_raw(match status {
+            ChildStatus::Exited(code) => code << 8,
+            ChildStatus::Killed(signal) => signal.as_raw(),
+            ChildStatus::Dumped(signal) => signal.as_raw() | 0x80,
+            ChildStatus::Stopped(signal) => signal.as_raw() << 8 | 0x7f,
+            ChildStatus::Continued => 0xffff,
+        })
     }
 }
 
