@@ -1,0 +1,10 @@
+//! Descriptors.
+
+mod access;
+mod descriptor;
+mod net;
+mod readiness;
+mod traits;
+
+pub use self::descriptor::Async;
+pub use self::net::{Incoming, connect, connect_unix, incoming};
