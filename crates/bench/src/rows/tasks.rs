@@ -17,12 +17,13 @@ use crate::drivers::tally;
 use crate::harness::Target::{AtMost, Speedup};
 use crate::harness::{Job, Peer, Row, Unit, spent_by};
 use crate::probes::{self, process_cpu_time};
-use crate::runtimes::{Runtime, Smol, Tokio};
+use crate::runtimes::{Runtime, Sdevent, Smol, Tokio};
 
 /// The entries that run a generic workload on each runtime.
 macro_rules! on_runtimes {
     ($workload:ident) => {
         &[
+            (Peer::Rust, $workload::<Sdevent>),
             (Peer::Tokio, $workload::<Tokio>),
             (Peer::Smol, $workload::<Smol>),
         ]

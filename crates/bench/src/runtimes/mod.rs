@@ -1,5 +1,6 @@
 //! Every single-threaded async runtime behind one trait, one small file each.
 
+mod sdevent;
 mod smol;
 mod tokio;
 
@@ -11,6 +12,7 @@ use futures_lite::{AsyncRead, AsyncWrite};
 
 use crate::drivers::tally;
 
+pub(crate) use self::sdevent::Sdevent;
 pub(crate) use self::smol::Smol;
 pub(crate) use self::tokio::Tokio;
 
