@@ -17,6 +17,10 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../../docs/guide.md")]
     mod guide {}
+    #[doc = include_str!("../../docs/building-blocks.md")]
+    mod building_blocks {}
+    #[doc = include_str!("../../docs/kinds.md")]
+    mod kinds {}
     #[doc = include_str!("../../docs/testing.md")]
     mod testing {}
     #[doc = include_str!("../../docs/timer-service.md")]
