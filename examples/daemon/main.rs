@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::process;
 
 use listenfd::ListenFd;
-use sdevent::{EventLoop, Exit, OnError, Outcome, Priority, Signal};
+use sdevent::{EventLoop, Exit, Outcome, Priority, Signal};
 use socket2::SockRef;
 
 use crate::server::Server;
@@ -45,7 +45,6 @@ fn run() -> Outcome<Exit> {
     // However busy the connections are, this runs next.
     ev.signal(Signal::USR1)
         .priority(Priority::IMPORTANT)
-        .on_error(OnError::Continue)
         .attach(|server, _, _| {
             eprintln!("statistics: {server}");
             Ok(())

@@ -18,7 +18,6 @@ pub(crate) fn report_to(ev: &EventLoop<Server>) -> Outcome {
         .once(|server, _, _| ready(server))?;
     ev.every(STATUS_PERIOD, Accuracy::within(STATUS_PERIOD / 2))
         .description("status")
-        .on_error(OnError::Continue)
         .attach(|server, _, _| notify(&[NotifyState::Status(&server.to_string())]))?
         .float();
     ev.on_exit()

@@ -6,14 +6,13 @@ use std::net::TcpListener;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use sdevent::{Accuracy, Enabled, EventLoop, Events, OnError, Outcome, Source};
+use sdevent::{Accuracy, EventLoop, Events, Outcome, Source};
 use slab::Slab;
 
 use crate::config::Config;
 
 pub(crate) const ACCEPT_WINDOW: Duration = Duration::from_millis(100);
 pub(crate) const ACCEPTS_PER_WINDOW: u32 = 100;
-const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 
 /// The state that every handler gets.
 #[derive(Default)]
@@ -27,32 +26,16 @@ pub(crate) struct Server {
 
 /// Serves the clients of `listener`.
 pub(crate) fn accept_from(ev: &EventLoop<Server>, listener: TcpListener) -> Outcome {
-    listener.set_nonblocking(true)?;
-    ev.io(listener, Events::IN)
+    ev.accept(listener)
         .description("listener")
         .ratelimit(ACCEPT_WINDOW, ACCEPTS_PER_WINDOW)
-        .on_error(OnError::Continue)
-        .attach(|server, cx, (listener, _)| match listener.accept() {
-            Ok((stream, _)) => {
-                stream.set_nonblocking(true)?;
-                server.serve(cx, stream)
-            }
-            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(()),
-            // Out of descriptors, the listener stays readable, and would only fail again.
-            Err(error) => {
-                let listener = cx.source();
-                cx.after(PAUSE_AFTER_ERROR, Accuracy::DEFAULT)
-                    .once(move |_, _, _| Ok(listener.set_enabled(Enabled::On)?))?;
-                cx.source().set_enabled(Enabled::Off)?;
-                Err(error.into())
-            }
-        })?
+        .attach(|server, cx, (stream, _)| server.serve(cx, stream))?
         .float();
     Ok(())
 }
 
 impl Server {
-    /// Echoes on the non-blocking `stream` until it ends, fails or idles.
+    /// Echoes on `stream` until it ends, fails or idles.
     pub(crate) fn serve(
         &mut self,
         ev: &EventLoop<Self>,

@@ -15,7 +15,6 @@ const SECOND: Duration = Duration::from_secs(1);
 fn connected() -> Outcome<(EventLoop<Server>, Server, UnixStream)> {
     let (ev, mut server) = (EventLoop::simulated()?, Server::default());
     let (served, client) = UnixStream::pair()?;
-    served.set_nonblocking(true)?;
     client.set_nonblocking(true)?;
     server.serve(&ev, served)?;
     Ok((ev, server, client))

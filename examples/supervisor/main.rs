@@ -18,8 +18,8 @@ const STARTS_PER_WINDOW: u32 = 3;
 const GRACE: Duration = Duration::from_secs(5);
 
 struct Supervisor {
-    /// Starts the command when enabled. `None` once the supervisor is stopping.
-    starter: Option<Source<Defer>>,
+    /// Starts the command when enabled. It is paused once the supervisor is stopping.
+    starter: Source<Defer>,
     child: Option<Source<Child>>,
     starts: u32,
 }
@@ -50,7 +50,7 @@ impl Supervisor {
             .on_error(OnError::Exit)
             .attach(move |supervisor, cx, _| supervisor.start(cx, &mut command))?;
         Ok(Self {
-            starter: Some(starter),
+            starter,
             child: None,
             starts: 0,
         })
@@ -61,9 +61,9 @@ impl Supervisor {
         let child = child.attach(|supervisor, cx, child| {
             eprintln!("process {} {}", child.pid(), child.status());
             supervisor.child = None;
-            match &supervisor.starter {
-                Some(starter) => Ok(starter.set_enabled(Enabled::Oneshot)?),
-                None => Ok(cx.exit(0)?),
+            match supervisor.starter.is_paused()? {
+                true => Ok(cx.exit(0)?),
+                false => Ok(supervisor.starter.set_enabled(Enabled::Oneshot)?),
             }
         })?;
         self.starts += 1;
@@ -73,7 +73,7 @@ impl Supervisor {
     }
 
     fn stop(&mut self, ev: &EventLoop<Self>) -> Outcome {
-        self.starter = None;
+        self.starter.pause()?;
         let Some(child) = self.child.as_ref().map(Source::handle) else {
             return Ok(ev.exit(0)?);
         };

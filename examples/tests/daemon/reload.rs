@@ -122,12 +122,46 @@ fn a_bad_file_is_explained_and_the_daemon_carries_on() -> Result<()> {
 }
 
 #[test]
-fn sighup_reads_a_change_that_no_watch_can_see() -> Result<()> {
-    let (_folder, path, daemon) = configured()?;
-    let elsewhere = TempDir::new()?;
-    let alias = elsewhere.path().join("alias");
-    fs::hard_link(path, &alias)?;
-    fs::write(alias, setting(101))?;
+fn a_link_on_the_way_is_followed_when_it_is_swapped() -> Result<()> {
+    let volume = TempDir::new()?;
+    let at = |name: &str| volume.path().join(name);
+    // This is how Kubernetes updates a mounted ConfigMap.
+    let publish = |seconds: u32| {
+        fs::create_dir(at(&format!("..{seconds}")))?;
+        fs::write(at(&format!("..{seconds}/echo.toml")), setting(seconds))?;
+        symlink(format!("..{seconds}"), at("..data_tmp"))?;
+        fs::rename(at("..data_tmp"), at("..data"))
+    };
+    publish(100)?;
+    symlink("..data/echo.toml", at("echo.toml"))?;
+    let daemon = configured_by(&at("echo.toml"))?;
+    for seconds in 101..104 {
+        publish(seconds)?;
+        expect_timeout(&daemon, seconds)?;
+        fs::remove_dir_all(at(&format!("..{}", seconds - 1)))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_folder_that_is_removed_and_made_again_is_followed() -> Result<()> {
+    let (folder, path, daemon) = configured()?;
+    for seconds in 101..104 {
+        fs::remove_dir_all(&folder)?;
+        daemon.process.expect("keeping the old settings")?;
+        fs::create_dir(&folder)?;
+        fs::write(&path, setting(seconds))?;
+        expect_timeout(&daemon, seconds)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn sighup_reads_the_file_though_no_save_was_seen() -> Result<()> {
+    let folder = TempDir::new()?;
+    let path = folder.path().join("echo.toml");
+    fs::write(&path, setting(101))?;
+    let daemon = configured_by(&path)?;
     daemon.process.signal(Signal::HUP)?;
     expect_timeout(&daemon, 101)
 }

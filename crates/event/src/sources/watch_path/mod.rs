@@ -15,10 +15,7 @@ pub use self::follower::PathChange;
 use self::instance::Instance;
 use super::group::Group;
 use crate::kind::{Control, Kind};
-use crate::{
-    Accuracy, Builder, Error, EventLoop, Monotonic, Outcome, Priority, Result, SourceKind,
-    Timestamp,
-};
+use crate::{Builder, ClockId, Error, EventLoop, Monotonic, Outcome, Priority, Result, SourceKind};
 
 /// How soon a path that could not be watched any more is tried again.
 const RETRY: Duration = Duration::from_secs(1);
@@ -44,7 +41,7 @@ impl Kind for WatchPath {
 
     fn added(&self, source: &Control<Self>) -> Result<()> {
         // Descriptors may be short by the time that the clock is needed.
-        source.set_deadline(Timestamp::<Monotonic>::NEVER, Accuracy::EXACT)?;
+        source.open_clock(ClockId::Monotonic)?;
         let group = Instance::join(source.ev(), source.priority()?)?;
         let follower = Rc::new(Follower::new(source.as_any().clone(), self.path.clone()));
         let followed = group.follow(&follower);
