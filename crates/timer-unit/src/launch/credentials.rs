@@ -73,7 +73,10 @@ impl Credentials {
 
         let gid = named_gid.unwrap_or(account.gid);
         let mut groups = Vec::new();
-        if let (Some(_), Ok(name)) = (user, CString::new(&*account.name)) {
+        if user.is_some()
+            && gid.as_raw() != 0
+            && let Ok(name) = CString::new(&*account.name)
+        {
             groups = unistd::getgrouplist(&name, gid)
                 .map_err(Stage::Group.cannot("list the user's groups"))?;
         }
@@ -85,7 +88,8 @@ impl Credentials {
         }))
     }
 
-    pub(super) fn assume(&self) -> Result<(), Failure> {
+    /// With `keeps_user`, only the supplementary groups change.
+    pub(super) fn assume(&self, keeps_user: bool) -> Result<(), Failure> {
         let (uid, gid) = (self.account.uid, self.gid);
         if let Some(groups) = &self.other_groups {
             // A user namespace may forbid the call, which does no harm if it would take nothing away.
@@ -97,6 +101,9 @@ impl Credentials {
             unistd::setgroups(groups)
                 .or_else(|error| if is_harmless() { Ok(()) } else { Err(error) })
                 .map_err(Stage::Group.cannot("set the groups"))?;
+        }
+        if keeps_user {
+            return Ok(());
         }
         unistd::setresgid(gid, gid, gid)
             .map_err(Stage::Group.cannot(format_args!("become group {gid}")))?;

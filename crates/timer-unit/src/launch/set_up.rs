@@ -79,8 +79,8 @@ fn execute(order: &Order<'_>, warn: &mut impl FnMut(String)) -> Result<Infallibl
     streams::redirect(settings)?;
     resources::set_priorities(settings, warn)?;
     resources::set_limits(settings, order.open_files, warn)?;
-    if let Some(credentials) = credentials.as_ref().filter(|_| !command.keeps_user) {
-        credentials.assume()?;
+    if let Some(credentials) = &credentials {
+        credentials.assume(command.keeps_user)?;
     }
     if of_service.is_some() {
         enter_working_folder(settings, credentials.as_ref())?;

@@ -181,7 +181,7 @@ impl Service {
             .map(Ending::Killed)
             .contains(&ending);
         ending == Ending::Exited(0)
-            || matches!(step, Step::Condition | Step::Start) && self.successes.contains(&ending)
+            || self.successes.contains(&ending)
             || step == Step::Start && self.starts_in_background() && is_asked_to_end
     }
 }

@@ -35,6 +35,7 @@ fn install(machine: &Machine) -> Result<Vec<String>> {
         "root:x:0:\nworker:x:700:\nstaff:x:701:worker\nguests:x:702:\n",
     )?;
     fs::create_dir_all("/tmp/worker")?;
+    fs::create_dir_all("/var/tmp")?;
     fs::write("/usr/bin/probe", PROBE)?;
     fs::set_permissions("/usr/bin/probe", fs::Permissions::from_mode(0o755))?;
     fs::write("/tmp/compared.env", include_str!("compared.env"))?;
@@ -51,7 +52,7 @@ fn install(machine: &Machine) -> Result<Vec<String>> {
             format!("{UNITS}/{name}.timer"),
             "[Timer]\nOnCalendar=2199-1-1\n",
         )?;
-        names.push(name.to_owned());
+        names.extend((!name.starts_with("handler")).then(|| name.to_owned()));
     }
     machine.run("systemctl daemon-reload")?;
     Ok(names)
@@ -121,9 +122,10 @@ guest_tests! {
         for name in &names {
             let theirs = observe(machine, || under_systemd(machine, name))?;
             let ours = observe(machine, || under_runner(machine, name))?;
-            ensure!(theirs.contains("uid=") != name.starts_with("never"), "{name} under systemd: {theirs}");
-            if ours != theirs {
+            let is_as_meant = theirs.contains("uid=") != name.starts_with("never");
+            if ours != theirs || !is_as_meant {
                 differences += &format!("\n== {name} under systemd\n{theirs}\n== and here\n{ours}\n");
+                differences += &machine.run(&format!("journalctl -qo cat -u {name}.service"))?;
             }
         }
         ensure!(names.len() > 20 && differences.is_empty(), "{differences}");
