@@ -1,4 +1,6 @@
-//! Checks the timer-unit crate against `systemd-analyze`, on Debian's units, and as process 1.
+//! Checks the timer-unit crate against `systemd-analyze`, on Debian's units, and in containers.
+
+mod speed;
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
@@ -18,9 +20,15 @@ pub(crate) struct Options {
     /// Try 3,000 expressions and a few packages, in under a minute.
     #[arg(long)]
     quick: bool,
+    /// Check nothing, but time the command with 10 and with 10,000 units.
+    #[arg(long, conflicts_with = "quick")]
+    speed: bool,
 }
 
 pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
+    if options.speed {
+        return speed::run(sh);
+    }
     let (lists, scale) = match options.quick {
         true => (&PACKAGES[..1], "1"),
         false => (&PACKAGES[..], "20"),
@@ -29,7 +37,7 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
     let root = fetch::debian_packages(sh, &format!("timer-units-{}", packages.len()), &packages)?;
     cmd!(
         sh,
-        "cargo test --package sdevent-timer-unit --test formats --test outside -- --nocapture"
+        "cargo test --package sdevent-timer-unit --lib --test formats --test outside -- --nocapture"
     )
     .env("SDEVENT_DEBIAN_ROOT", root)
     .env("SDEVENT_TEST_SCALE", scale)
