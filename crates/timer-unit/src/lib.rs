@@ -67,7 +67,9 @@ pub use crate::calendar::Calendar;
 #[doc(hidden)]
 pub use crate::command::command_main;
 pub use crate::parse_error::ParseError;
-pub use crate::source::{Job, Scheduler, SchedulerError, UnitBuilder, UnitSource, UnitState};
+pub use crate::source::{
+    Job, Scheduler, SchedulerError, Unit, UnitBuilder, UnitHandle, UnitSource, UnitState,
+};
 pub use crate::span::TimeSpan;
 pub use crate::timer::{Origin, Settings, TimerUnit, Trigger};
 pub use crate::unit_file::diagnostic::{Diagnostic, LoadError, Severity};

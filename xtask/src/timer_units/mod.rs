@@ -2,10 +2,13 @@
 
 mod speed;
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::fetch;
+use crate::cross::toolchain::{self, MUSL};
+use crate::{fetch, project};
 
 /// Packages with `.timer` files. The quick form takes the small ones on the first line.
 const PACKAGES: [&str; 2] = [
@@ -40,7 +43,26 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
         "cargo test --package sdevent-timer-unit --lib --test formats --test outside -- --nocapture"
     )
     .env("SDEVENT_DEBIAN_ROOT", root)
+    .env("SDEVENT_STATIC_TIMER", static_build(sh)?)
     .env("SDEVENT_TEST_SCALE", scale)
     .run()?;
     Ok(())
+}
+
+/// The command, linked so that it needs no other file.
+fn static_build(sh: &Shell) -> Result<PathBuf> {
+    const STATIC: [&str; 3] = [
+        "-Ctarget-feature=+crt-static",
+        "-Clink-self-contained=no",
+        "-Crelocation-model=static",
+    ];
+    // Given to this one crate, the flags leave the other musl builds' dependencies as they are.
+    toolchain::cargo(sh, "rustc", &[MUSL])?
+        .args(["--package=sdevent-timer-unit", "--bin=sdevent-timer", "--"])
+        .args(STATIC)
+        .run()?;
+    Ok(project::target_dir()
+        .join("cross")
+        .join(MUSL.name)
+        .join("debug/sdevent-timer"))
 }

@@ -13,7 +13,8 @@ use super::task::Task;
 use crate::control::messages::TimerRow;
 use crate::log::Log;
 use crate::schedule::Moment;
-use crate::source::{Job, Scheduler, UnitSource, UnitState};
+use crate::source::kind::{begin_extra_run, next_due};
+use crate::source::{Job, Scheduler, UnitHandle, UnitSource, UnitState};
 use crate::span::TimeSpan;
 use crate::timer::TimerUnit;
 use crate::unit_file::diagnostic::Severity;
@@ -29,7 +30,7 @@ pub(super) struct Timer {
 
 impl Timer {
     fn state(&self) -> Option<UnitState> {
-        self.source.as_ref().map(UnitSource::state)
+        self.source.as_ref().map(|source| source.state())
     }
 
     fn is_done(&self) -> bool {
@@ -132,7 +133,7 @@ impl<S: Listener> Timers<S> {
             self.has_failed |= unmet.is_assertion;
             return Ok(None);
         }
-        let builder = self.scheduler.unit(unit.clone()).counting_from(now);
+        let builder = self.scheduler.unit_from(unit.clone(), now);
         let source = builder.attach(move |listener, _, job| {
             listener.hear(Event::Elapsed {
                 timer: timer.clone(),
@@ -181,7 +182,7 @@ impl<S: Listener> Timers<S> {
             .get(service)?
             .iter()
             .filter_map(|name| self.by_name.get(name));
-        timers.find_map(|timer| timer.source.as_ref()?.begin_extra_run())
+        timers.find_map(|timer| begin_extra_run(timer.source.as_ref()?))
     }
 
     pub(super) fn record_run(&mut self, name: &str, last_run: &LastRun) {
@@ -198,23 +199,19 @@ impl<S: Listener> Timers<S> {
         let Some(timer) = self.by_name.get_mut(name) else {
             return;
         };
-        timer.overrun_alarm = timer
-            .source
-            .as_ref()
-            .and_then(UnitSource::next_due)
-            .and_then(|due| {
-                let wait = TimeSpan::from_micros(
-                    due.duration_since(Timestamp::now()).as_micros().max(0) as u64,
-                );
-                event::after(
-                    ev,
-                    wait,
-                    Event::Overrun {
-                        timer: name.to_owned(),
-                    },
-                )
-                .ok()?
-            });
+        timer.overrun_alarm = timer.source.as_ref().and_then(next_due).and_then(|due| {
+            let wait = TimeSpan::from_micros(
+                due.duration_since(Timestamp::now()).as_micros().max(0) as u64,
+            );
+            event::after(
+                ev,
+                wait,
+                Event::Overrun {
+                    timer: name.to_owned(),
+                },
+            )
+            .ok()?
+        });
     }
 
     pub(super) fn log_overrun(&self, name: &str) {
@@ -286,7 +283,7 @@ impl<S: Listener> Timers<S> {
                 next: timer
                     .source
                     .as_ref()
-                    .and_then(|source| source.next_elapse().or_else(|| source.next_due())),
+                    .and_then(|source| source.next_elapse().or_else(|| next_due(source))),
                 last: last.map(|last| last.started),
                 result: last.and_then(|last| last.result.clone()),
                 status: last.and_then(|last| last.status),

@@ -1,62 +1,96 @@
-//! One of a unit's two timers.
+//! Makes a unit's source ready at a time on either of two clocks.
 
-use sdevent::kind::{Defer, Timer};
-use sdevent::{Accuracy, AnyClock, ClockId, Enabled, Error, Handle, Source, Timestamp};
+use sdevent::kind::{Any, Cause, Control, Kind};
+use sdevent::{Accuracy, ClockId, Error, Outcome, Priority, Source, SourceKind, Timestamp};
 
-pub(super) type UnitHandle = Handle<Defer>;
-
-/// Undoes an alarm that has rung, if the unit's handler has not run yet.
-pub(super) fn take_back(source: &UnitHandle) -> sdevent::Result<()> {
-    source.set_enabled(Enabled::Off)
+#[derive(Clone, Copy)]
+pub(super) struct Deadline {
+    pub(super) clock: ClockId,
+    pub(super) micros: u64,
+    pub(super) accuracy: Accuracy,
 }
 
-/// A timer that is made when first needed, and that enables a unit's handler.
-#[derive(Default)]
 pub(super) struct Alarm {
-    /// With the clock that was asked for, which it may not have got.
-    timer: Option<(ClockId, Source<Timer<AnyClock>>)>,
+    pub(super) source: Control<Any>,
+    /// A source has one deadline, so a unit with two has a helper for the second.
+    relay: Option<Source<Relay>>,
+    can_wake_system: bool,
 }
 
 impl Alarm {
-    /// Arms it for `due`, or disarms it.
+    pub(super) fn new(source: Control<Any>) -> Self {
+        Self {
+            source,
+            relay: None,
+            can_wake_system: true,
+        }
+    }
+
+    /// Replaces its deadlines, and takes back a ring that has not been served.
     ///
     /// If it has just had to do without waking the system, it returns why.
     pub(super) fn set(
         &mut self,
-        handler: &UnitHandle,
-        clock: ClockId,
-        due: Option<u64>,
-        accuracy: Accuracy,
+        deadlines: [Option<Deadline>; 2],
     ) -> sdevent::Result<Option<Error>> {
-        let Some(due) = due.map(Timestamp::from_micros) else {
-            return self.disarm().map(|()| None);
-        };
-        if let Some((_, timer)) = self.timer.as_ref().filter(|(asked, _)| *asked == clock) {
-            timer.set_time(due)?;
-            timer.set_accuracy(accuracy)?;
-            return timer.set_enabled(Enabled::Oneshot).map(|()| None);
-        }
-
-        let (ev, priority) = (handler.event_loop(), handler.priority()?);
-        let timer_on = |clock| {
-            let handler = handler.clone();
-            let timer = ev.at_on(clock, due, accuracy).priority(priority);
-            timer.attach(move |_, _, _| Ok(handler.set_enabled(Enabled::Oneshot)?))
-        };
-        let (timer, refusal) = match timer_on(clock) {
+        match self.try_set(deadlines) {
             // A job that runs late is better than one that never does.
             Err(refusal @ (Error::UnsupportedClock(_) | Error::ClockNotPermitted(_))) => {
-                (timer_on(clock.base())?, Some(refusal))
+                self.can_wake_system = false;
+                self.try_set(deadlines).map(|()| Some(refusal))
             }
-            timer => (timer?, None),
-        };
-        self.timer = Some((clock, timer));
-        Ok(refusal)
+            outcome => outcome.map(|()| None),
+        }
     }
 
-    fn disarm(&self) -> sdevent::Result<()> {
-        self.timer
-            .as_ref()
-            .map_or(Ok(()), |(_, timer)| timer.set_enabled(Enabled::Off))
+    fn try_set(&mut self, deadlines: [Option<Deadline>; 2]) -> sdevent::Result<()> {
+        let mut deadlines = deadlines.into_iter().flatten();
+        self.source.clear_ready();
+        self.set_on(&self.source, deadlines.next())?;
+        let second = deadlines.next();
+        if second.is_some() && self.relay.is_none() {
+            let relay = Relay(self.source.clone());
+            self.relay = Some(self.source.ev().add_helper(relay, Priority::NORMAL)?);
+        }
+        match &self.relay {
+            Some(relay) => relay.with_kind(|_, relay| self.set_on(relay.as_any(), second))?,
+            None => Ok(()),
+        }
+    }
+
+    fn set_on(&self, source: &Control<Any>, deadline: Option<Deadline>) -> sdevent::Result<()> {
+        let Some(Deadline {
+            clock,
+            micros,
+            accuracy,
+        }) = deadline
+        else {
+            source.clear_deadline();
+            return Ok(());
+        };
+        let clock = if self.can_wake_system {
+            clock
+        } else {
+            clock.base()
+        };
+        source.set_deadline_on(clock, Timestamp::from_micros(micros), accuracy)
+    }
+}
+
+/// Passes its deadline on to a unit's source.
+struct Relay(Control<Any>);
+
+impl Kind for Relay {
+    type Event<'a> = ();
+    const KIND: SourceKind = SourceKind::Other("unit-relay");
+
+    fn notice(&self, relay: &Control<Self>, _: Cause) -> sdevent::Result<()> {
+        relay.clear_deadline();
+        self.0.mark_ready();
+        Ok(())
+    }
+
+    fn dispatch(&self, _: &Control<Self>, _: impl FnOnce(()) -> Outcome) -> Outcome {
+        Ok(())
     }
 }

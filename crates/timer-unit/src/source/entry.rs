@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use sdevent::{Accuracy, ClockId, Error};
 
-use super::alarm::{Alarm, UnitHandle};
+use super::alarm::{Alarm, Deadline};
 use super::shared_jobs::{JobKey, SharedJobs};
 use crate::schedule::{Deadlines, Moment, Schedule};
 use crate::span::TimeSpan;
@@ -43,23 +43,19 @@ pub(super) struct HeldRun {
 pub(super) struct Entry {
     pub(super) schedule: Schedule,
     pub(super) job: JobKey,
-    pub(super) source: Option<UnitHandle>,
+    pub(super) alarm: Alarm,
     pub(super) held: Option<Box<HeldRun>>,
     deadlines: Deadlines,
-    wall_alarm: Alarm,
-    steady_alarm: Alarm,
 }
 
 impl Entry {
-    pub(super) fn new(schedule: Schedule, job: JobKey) -> Self {
+    pub(super) fn new(schedule: Schedule, job: JobKey, alarm: Alarm) -> Self {
         Self {
             schedule,
             job,
-            source: None,
+            alarm,
             held: None,
             deadlines: Deadlines::default(),
-            wall_alarm: Alarm::default(),
-            steady_alarm: Alarm::default(),
         }
     }
 
@@ -105,38 +101,44 @@ impl Entry {
         }
     }
 
-    /// Makes its timers match the plan. If they have just had to do without waking the system, it
+    /// Whether its source has something to do: a run is due, or a held one need wait no longer.
+    pub(super) fn is_ready(&self, now: Moment) -> bool {
+        self.is_due(now)
+            || self
+                .held
+                .as_ref()
+                .is_some_and(|held| held.until <= self.schedule.steady(now))
+    }
+
+    /// Makes its alarm match the plan. If that has just had to do without waking the system, it
     /// returns why.
-    pub(super) fn set_alarms(
-        &mut self,
-        source: &UnitHandle,
-        now: Moment,
-    ) -> sdevent::Result<Option<Error>> {
+    pub(super) fn set_alarm(&mut self, now: Moment) -> sdevent::Result<Option<Error>> {
         let (wall_clock, steady_clock) = match self.schedule.unit().settings.wake_system {
             true => (ClockId::RealtimeAlarm, ClockId::BoottimeAlarm),
             false => (ClockId::Realtime, ClockId::Monotonic),
         };
         // If it is due the loop is awake, so waiting would save nothing.
         let is_exact = self.is_due(now) || self.held.is_some();
-        let accuracy = |slack: TimeSpan| match is_exact {
-            true => Accuracy::EXACT,
-            // The loop takes no endless accuracy.
-            false => Accuracy::from_micros(slack.as_micros().clamp(1, u64::MAX - 1)),
+        let deadline = |clock, micros, slack: TimeSpan| {
+            let accuracy = match is_exact {
+                true => Accuracy::EXACT,
+                // The loop takes no endless accuracy.
+                false => Accuracy::from_micros(slack.as_micros().clamp(1, u64::MAX - 1)),
+            };
+            Deadline {
+                clock,
+                micros,
+                accuracy,
+            }
         };
-        let Deadlines {
-            wall,
-            wall_slack,
-            steady,
-            steady_slack,
-        } = self.deadlines;
-        let wall = wall.map(|due| due.as_microsecond().max(0).unsigned_abs());
-        let steady = self.held.as_ref().map(|held| held.until).or(steady);
-        let wall_refusal = self
-            .wall_alarm
-            .set(source, wall_clock, wall, accuracy(wall_slack))?;
-        let steady_refusal =
-            self.steady_alarm
-                .set(source, steady_clock, steady, accuracy(steady_slack))?;
-        Ok(wall_refusal.or(steady_refusal))
+        let plan = self.deadlines;
+        let wall = plan
+            .wall
+            .map(|due| due.as_microsecond().max(0).unsigned_abs());
+        let steady = self.held.as_ref().map(|held| held.until).or(plan.steady);
+        self.alarm.set([
+            wall.map(|due| deadline(wall_clock, due, plan.wall_slack)),
+            steady.map(|due| deadline(steady_clock, due, plan.steady_slack)),
+        ])
     }
 }

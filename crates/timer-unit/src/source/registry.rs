@@ -9,10 +9,11 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use sdevent::kind::{Any, Control};
 use sdevent::{Error, LoopHandle, Source};
 use slab::Slab;
 
-use super::alarm::{self, UnitHandle};
+use super::alarm::Alarm;
 use super::clocks;
 use super::entry::{Entry, HeldRun, Run, UnitState};
 use super::shared_jobs::SharedJobs;
@@ -67,8 +68,8 @@ impl Registry {
         clocks::now(&self.ev)
     }
 
-    /// Adds an entry that does nothing until it is [started](Self::start), and returns its key.
-    pub(super) fn add(&self, unit: TimerUnit, now: Moment) -> usize {
+    /// Adds an entry that does nothing until it is [armed](Self::arm), and returns its key.
+    pub(super) fn add(&self, unit: TimerUnit, now: Moment, source: Control<Any>) -> usize {
         let load = || self.state.load_stamp(unit.name(), now.wall, &self.warnings);
         let stamp = unit.keeps_stamp().then(load).flatten();
         let jitter = self.jitter(&unit);
@@ -78,16 +79,11 @@ impl Registry {
         let Units { entries, jobs, .. } = &mut *self.units.borrow_mut();
         let name = &schedule.unit().settings.unit;
         let job = jobs.join(name, entries.vacant_key(), JobTimes::default());
-        entries.insert(Entry::new(schedule, job))
+        entries.insert(Entry::new(schedule, job, Alarm::new(source)))
     }
 
     fn jitter(&self, unit: &TimerUnit) -> Jitter {
         Jitter::new(unit, || self.state.identity(&self.warnings))
-    }
-
-    pub(super) fn start(&self, key: usize, source: UnitHandle) -> sdevent::Result<()> {
-        self.units.borrow_mut().entries[key].source = Some(source);
-        self.arm(key)
     }
 
     pub(super) fn remove(&self, key: usize) {
@@ -115,7 +111,7 @@ impl Registry {
         if had_stamp == Some(false) {
             self.save_stamp(key, |_| Stamp::at(now.wall));
         }
-        self.arm(key)
+        self.arm(key).map(|()| self.unload_if_spent(key))
     }
 
     /// The unit's source is ready. Returns the run for its handler, unless that has to wait.
@@ -270,36 +266,45 @@ impl Registry {
     /// Arms a unit where nobody is there to take an error.
     fn rearm(&self, key: usize) {
         match self.arm(key) {
+            Ok(()) => self.unload_if_spent(key),
             // The unit or its loop has ended, so there is nothing to arm for.
-            Ok(()) | Err(Error::Stale | Error::LoopDropped | Error::Finished | Error::Forked) => {}
+            Err(Error::Stale | Error::LoopDropped | Error::Finished | Error::Forked) => {}
             Err(error) => self.warn(key, format_args!("cannot set its timer: {error}")),
         }
     }
 
-    /// Makes the timers match the schedule, and unloads a unit that asks for it once spent.
-    fn arm(&self, key: usize) -> sdevent::Result<()> {
-        let Some(source) = self.with_entry(key, |entry| entry.source.clone()).flatten() else {
-            return Ok(());
-        };
-        // An elapse that was on its way comes again if it is still due.
-        alarm::take_back(&source)?;
-        let (refusal, is_over) = {
+    /// Makes the unit's alarm match its schedule.
+    pub(super) fn arm(&self, key: usize) -> sdevent::Result<()> {
+        let refusal = {
             let (Units { entries, jobs, .. }, now) = (&mut *self.units.borrow_mut(), self.now());
-            let entry = &mut entries[key];
+            let entry = entries.get_mut(key).ok_or(Error::Stale)?;
             entry.plan(key, jobs, now, &self.zone.borrow());
-            let remains = entry.schedule.unit().settings.remain_after_elapse;
-            (
-                entry.set_alarms(&source, now)?,
-                !remains && entry.state(jobs) == UnitState::Elapsed,
-            )
+            entry.set_alarm(now)?
         };
         if let Some(refusal) = refusal {
             self.warn(key, format_args!("it cannot wake the system: {refusal}"));
         }
-        if is_over {
-            source.remove();
-        }
         Ok(())
+    }
+
+    /// Removes the source of a unit with `RemainAfterElapse=no` that has nothing left to do.
+    pub(super) fn unload_if_spent(&self, key: usize) {
+        let spent = {
+            let Units { entries, jobs, .. } = &*self.units.borrow();
+            let is_spent = |entry: &&Entry| {
+                !entry.schedule.unit().settings.remain_after_elapse
+                    && entry.state(jobs) == UnitState::Elapsed
+            };
+            entries
+                .get(key)
+                .filter(is_spent)
+                .map(|entry| entry.alarm.source.clone())
+        };
+        spent.inspect(|source| source.remove());
+    }
+
+    pub(super) fn is_ready(&self, key: usize) -> bool {
+        self.units.borrow().entries[key].is_ready(self.now())
     }
 
     pub(super) fn state_of(&self, key: usize) -> UnitState {

@@ -6,8 +6,8 @@ use std::rc::Rc;
 use jiff::tz::TimeZone;
 use sdevent::{Accuracy, EventLoop, LoopHandle};
 
+use super::kind::{Unit, UnitBuilder};
 use super::registry::Registry;
-use super::unit_source::UnitBuilder;
 use super::watch;
 use crate::calendar::Calendar;
 use crate::schedule::Moment;
@@ -85,8 +85,23 @@ impl<S: 'static> Scheduler<S> {
     }
 
     /// A source that runs each time `unit` elapses.
+    ///
+    /// If a `Condition…=` or `Assert…=` is not met, that is a warning and the unit is unloaded.
+    ///
+    /// # Errors
+    ///
+    /// From `attach`: the unit is not [runnable](TimerUnit::runnable), or the loop has finished or
+    /// has no descriptor left for a clock.
     pub fn unit(&self, unit: TimerUnit) -> UnitBuilder<'_, S> {
-        UnitBuilder::new(&self.ev, &self.registry, unit)
+        self.unit_from(unit, self.now())
+    }
+
+    /// Units that count from the same `start` also fall due together.
+    pub(crate) fn unit_from(&self, unit: TimerUnit, start: Moment) -> UnitBuilder<'_, S> {
+        let name = unit.name().to_owned();
+        self.ev
+            .try_add(Unit::new(&self.registry, unit, start))
+            .description(name)
     }
 
     /// The zone of calendars that name none.

@@ -6,7 +6,7 @@ use std::process::Command;
 
 /// All that a real unit may be warned of. An unknown key, for one, is not among them.
 const EXPECTED: [&str; 7] = [
-    "has no effect here",
+    "has no effect",
     "starts only under `--without-sandbox`",
     // The packages are unpacked and not installed.
     "cannot find the command",

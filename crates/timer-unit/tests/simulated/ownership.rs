@@ -3,11 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use sdevent::{Accuracy, EventLoop, OnError, Priority};
+use sdevent::{Accuracy, Context, Enabled, EventLoop, OnError, Priority};
 use sdevent_timer_unit::jiff::tz::TimeZone;
-use sdevent_timer_unit::{Scheduler, UnitSource};
+use sdevent_timer_unit::{Job, Scheduler, Unit, UnitSource};
 
-use crate::machine::{Machine, span, unit};
+use crate::machine::{Machine, Runs, span, unit};
 
 #[test]
 fn dropping_a_unit_leaves_nothing_in_the_loop() {
@@ -117,4 +117,55 @@ fn units_due_together_run_by_priority() {
     let mut order = Vec::new();
     ev.advance(&mut order, span("1d")).unwrap();
     assert_eq!(order, [-5, 0, 5]);
+}
+
+#[test]
+fn what_falls_due_while_a_unit_is_paused_or_off_makes_one_run() {
+    for lines in [
+        "OnCalendar=hourly",
+        "OnActiveSec=1h; OnUnitActiveSec=1h",
+        "OnCalendar=2199-1-1; OnActiveSec=1h; OnUnitActiveSec=1h",
+    ] {
+        for is_paused in [true, false] {
+            let mut machine = Machine::new();
+            let source = machine.start(lines);
+            if is_paused {
+                source.pause()
+            } else {
+                source.set_enabled(Enabled::Off)
+            }
+            .unwrap();
+            assert_eq!(machine.pass("5h").take_runs(), "", "{lines}");
+            if is_paused {
+                source.resume()
+            } else {
+                source.set_enabled(Enabled::On)
+            }
+            .unwrap();
+            assert_eq!(
+                machine.pass("90min").take_runs(),
+                "1 05:00, 1 06:00",
+                "{lines}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_unit_takes_the_settings_of_any_source() {
+    let mut machine = Machine::new();
+    let hourly = |name| machine.scheduler.unit(unit(name, "OnCalendar=hourly"));
+    let record = |runs: &mut Runs, _: &Context<Runs, Unit>, job: Job| {
+        runs.push(job.started());
+        Ok(())
+    };
+    let _once = hourly("a.timer")
+        .enabled(Enabled::Oneshot)
+        .attach(record)
+        .unwrap();
+    let _limited = hourly("b.timer")
+        .ratelimit(span("150min"), 1)
+        .attach(record)
+        .unwrap();
+    assert_eq!(machine.pass("5h").take_runs(), "1 01:00, 1 01:00, 1 03:30");
 }

@@ -32,14 +32,12 @@ fn triggers_due_together_make_one_run() {
 }
 
 #[test]
-fn a_unit_has_at_most_two_timers() {
+fn a_unit_is_one_source_whatever_its_triggers() {
     let lines = "OnCalendar=daily; OnCalendar=hourly; OnActiveSec=1h; OnUnitActiveSec=7min";
     let mut machine = Machine::running(lines);
     let sources = machine.pass("1d").ev.snapshot().unwrap().sources;
-    let timers = sources
-        .iter()
-        .filter(|source| source.name.kind == SourceKind::Timer);
-    assert_eq!(timers.count(), 2);
+    let kinds: Vec<_> = sources.iter().map(|source| source.name.kind).collect();
+    assert_eq!(kinds, [SourceKind::ClockChange, SourceKind::Other("unit")]);
 }
 
 #[test]
