@@ -32,6 +32,11 @@
 // The command uses more of the shared modules than the library does.
 #![cfg_attr(not(feature = "command"), allow(dead_code))]
 
+// Each module imports only from those listed before it:
+//   values     parse_error, zone, span, calendar, hint, syntax
+//   units      host, unit_file, condition, timer
+//   on a loop  schedule, warnings, state, source
+//   command    service, launch, log, control, runner, command
 mod calendar;
 mod condition;
 mod hint;

@@ -20,7 +20,7 @@ const PACKAGES: [&str; 2] = [
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
-    /// Try 3,000 expressions and a few packages, in under a minute.
+    /// Try 3,000 expressions and a few packages, without the static build, in under a minute.
     #[arg(long)]
     quick: bool,
     /// Check nothing, but time the command with 10 and with 10,000 units.
@@ -38,14 +38,16 @@ pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
     };
     let packages: Vec<_> = lists.iter().flat_map(|list| list.split(' ')).collect();
     let root = fetch::debian_packages(sh, &format!("timer-units-{}", packages.len()), &packages)?;
-    cmd!(
+    let tests = cmd!(
         sh,
         "cargo test --package sdevent-timer-unit --lib --test formats --test outside -- --nocapture"
     )
     .env("SDEVENT_DEBIAN_ROOT", root)
-    .env("SDEVENT_STATIC_TIMER", static_build(sh)?)
-    .env("SDEVENT_TEST_SCALE", scale)
-    .run()?;
+    .env("SDEVENT_TEST_SCALE", scale);
+    match options.quick {
+        true => tests.args(["--skip", "the_static_build"]).run()?,
+        false => tests.env("SDEVENT_STATIC_TIMER", static_build(sh)?).run()?,
+    }
     Ok(())
 }
 

@@ -11,7 +11,6 @@ use super::common::say;
 use crate::runner::catalog::{Catalog, Listed, is_masked, is_service};
 use crate::runner::task::{Strictness, Task};
 use crate::unit_file::diagnostic::{Absence, Diagnostic, LoadError, Severity};
-use crate::unit_file::name::Name;
 use crate::unit_file::search::{SearchPath, unit_name};
 use crate::zone::local_zone;
 
@@ -72,21 +71,17 @@ impl Check {
         zone: &TimeZone,
         problems: &mut Vec<Diagnostic>,
     ) -> Result<(), LoadError> {
-        let strictness = Strictness::Check {
-            without_sandbox: self.catalog.without_sandbox,
-        };
         if is_service(&file.path) {
-            problems.extend(Task::find(unit_name(&file.path)?, search_path, strictness)?.problems);
+            problems.extend(self.check_service(unit_name(&file.path)?, search_path)?);
             return Ok(());
         }
         let timer = file.load_timer(search_path)?;
         problems.extend([timer.warnings(), &timer.check(Timestamp::now(), zone)].concat());
         let service = &timer.settings.unit;
-        // With a template's instance left out, the service's values would only seem to be wrong.
-        if Name::timer(timer.name()).is_template() {
+        if timer.clone().runnable().is_err() {
             return Ok(());
         }
-        match Task::find(service, search_path, strictness) {
+        match self.check_service(service, search_path) {
             // A lone timer is all that `run FILE -- COMMAND` needs.
             Err(error)
                 if error.absence == Some(Absence::Missing)
@@ -103,8 +98,24 @@ impl Check {
                     ));
                 }
             }
-            task => problems.extend(task?.problems),
+            found => problems.extend(found?),
         }
         Ok(())
+    }
+
+    /// A template is checked as a made-up instance, whose files and user are not expected to exist.
+    fn check_service(
+        &self,
+        name: &str,
+        search_path: &SearchPath,
+    ) -> Result<Vec<Diagnostic>, LoadError> {
+        const MADE_UP: &str = "INSTANCE";
+        let strictness = Strictness::Check {
+            without_sandbox: self.catalog.without_sandbox,
+        };
+        let instance = name.replace("@.service", &format!("@{MADE_UP}.service"));
+        let mut problems = Task::find(&instance, search_path, strictness)?.problems;
+        problems.retain(|problem| instance == name || !problem.message().contains(MADE_UP));
+        Ok(problems)
     }
 }

@@ -10,7 +10,8 @@ use super::program::STANDARD_PATH;
 use crate::host::account::Account;
 use crate::host::files::matching;
 use crate::service::command_line::Environment;
-use crate::service::process::{FOLDER_KINDS, OptionalPath, ProcessSettings};
+use crate::service::paths::OptionalPath;
+use crate::service::process::{FOLDER_KINDS, ProcessSettings};
 use crate::syntax::environment_file::EnvironmentFile;
 use crate::syntax::text;
 

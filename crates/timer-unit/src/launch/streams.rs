@@ -8,7 +8,8 @@ use std::path::Path;
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout};
 
 use super::order::{Failure, Stage};
-use crate::service::process::{Output, ProcessSettings};
+use crate::service::paths::Output;
+use crate::service::process::ProcessSettings;
 
 pub(super) fn redirect(settings: &ProcessSettings) -> Result<(), Failure> {
     let opening =

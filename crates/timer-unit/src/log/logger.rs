@@ -169,9 +169,9 @@ impl Log {
         !self.queue.exceeds(0)
     }
 
-    /// Waits for the reader, but not so long as to hold up a stop.
+    /// Waits up to five seconds for a reader that reads, and one for a reader that does not.
     pub(crate) fn flush(&self) {
         self.report_dropped();
-        self.queue.flush(Duration::from_secs(1));
+        let _ = (0..5).all(|_| self.queue.flush(Duration::from_secs(1)));
     }
 }

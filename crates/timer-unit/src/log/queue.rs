@@ -65,11 +65,14 @@ impl Queue {
         state.bytes > limit
     }
 
-    pub(super) fn flush(&self, patience: Duration) {
-        drop(
-            self.changed
-                .wait_timeout_while(self.lock(), patience, |state| state.bytes > 0),
-        );
+    /// Waits for all to be written, and returns whether the reader has taken any meanwhile.
+    pub(super) fn flush(&self, patience: Duration) -> bool {
+        let state = self.lock();
+        let before = state.bytes;
+        let waited = self
+            .changed
+            .wait_timeout_while(state, patience, |state| state.bytes > 0);
+        waited.is_ok_and(|(state, _)| state.bytes < before)
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

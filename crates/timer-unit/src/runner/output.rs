@@ -22,7 +22,7 @@ pub(super) struct Outputs(Rc<Shared>);
 struct Shared {
     log: Log,
     paused: RefCell<Vec<Weak<Pipe>>>,
-    /// The runner is stopping, which must not wait for the log's reader.
+    /// Jobs are being stopped, which must not wait for the log's reader.
     is_hurried: Cell<bool>,
 }
 
@@ -73,17 +73,23 @@ impl Outputs {
         Ok(Output(Rc::downgrade(&pipe)))
     }
 
-    pub(super) fn resume(&self) -> sdevent::Result<()> {
-        let paused = self.0.paused.take();
-        paused
-            .iter()
-            .filter_map(Weak::upgrade)
-            .try_for_each(|pipe| pipe.set_enabled(Enabled::On))
+    pub(super) fn resume(&self) {
+        for pipe in self.0.paused.take().iter().filter_map(Weak::upgrade) {
+            if let Err(error) = pipe.set_enabled(Enabled::On) {
+                self.0.log.error(
+                    &pipe.label.unit,
+                    format_args!("cannot read its output: {error}"),
+                );
+                // Closing the pipe keeps the job from waiting for ever.
+                pipe.owed.set(0);
+                pipe.source.take().inspect(|source| source.remove());
+            }
+        }
     }
 
-    pub(super) fn hurry(&self) -> sdevent::Result<()> {
+    pub(super) fn hurry(&self) {
         self.0.is_hurried.set(true);
-        self.resume()
+        self.resume();
     }
 }
 

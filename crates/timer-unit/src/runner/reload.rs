@@ -73,11 +73,14 @@ pub(super) fn apply<S: Listener>(
             log.info(&name, "removed, since its file has gone");
         }
     }
+    let known_failures = std::mem::take(&mut runs.timers.failures);
     for (name, (_, entry)) in &reading.timers {
-        entry
-            .as_ref()
-            .err()
-            .inspect(|error| report_failure(runs, name, error));
+        if let Err(error) = entry {
+            if occasion != Occasion::Watch || known_failures.get(name) != Some(error) {
+                report_failure(runs, name, error);
+            }
+            runs.timers.failures.insert(name.clone(), error.clone());
+        }
     }
     reading.timers.retain(|_, (_, entry)| entry.is_ok());
 
@@ -133,7 +136,7 @@ pub(super) fn apply<S: Listener>(
         }
         runs.timers.log_next_elapse(&name);
     }
-    if runs.timers.by_name.is_empty() {
+    if runs.timers.by_name.is_empty() && occasion != Occasion::Watch {
         log.warn(RUNNER, "there is no timer to run");
     }
     Ok(())

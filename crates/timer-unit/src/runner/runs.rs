@@ -18,6 +18,7 @@ use crate::control::messages::Reply;
 use crate::control::server::Client;
 use crate::service::unit::Kind;
 use crate::source::Job;
+use crate::unit_file::name::Name;
 
 pub(super) struct Runs<S> {
     pub(super) cx: Context<S>,
@@ -83,7 +84,12 @@ impl<S: Listener> Runs<S> {
             .find(name)
             .map(|timer| (timer.unit.name().to_owned(), timer.task.clone()))
         else {
-            return client.reply(Reply::NoSuchJob);
+            let failures = &self.timers.failures;
+            let failure = failures
+                .get(name)
+                .or_else(|| failures.get(&format!("{}.timer", Name::service(name).stem)));
+            let refusal = |error| Reply::Refused(format!("{name} did not load:\n{error}"));
+            return client.reply(failure.map_or(Reply::NoSuchJob, refusal));
         };
         if self.is_stopping {
             return client.reply(Reply::Refused("the runner is stopping".into()));
@@ -193,6 +199,11 @@ impl<S: Listener> Runs<S> {
             duration: Some(run.since.elapsed().as_micros() as f64 / 1e6),
             ..LastRun::in_progress(run.started)
         };
+        if run.is_cut_off {
+            self.cx
+                .log
+                .warn(&run.label, "the stop has cut this run off");
+        }
         run.job = None;
         for timer in timers {
             self.timers.record_run(timer, &last_run);

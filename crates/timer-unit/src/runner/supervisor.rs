@@ -13,7 +13,6 @@ use super::context::Context;
 use super::event::{self, Event, Listener};
 use super::groups;
 use super::history::History;
-use super::output::Outputs;
 use super::reload::{self, Occasion};
 use super::run::Run;
 use super::runs::Runs;
@@ -105,7 +104,10 @@ fn listen(ev: &EventLoop<Supervisor>, log: &Log) -> sdevent::Result<()> {
             .float();
     }
     ev.woken_by(log.waker())
-        .attach(|supervisor, _, _| Ok(supervisor.log_has_room()?))?
+        .attach(|supervisor, _, _| {
+            supervisor.log_has_room();
+            Ok(())
+        })?
         .float();
     ev.post()
         .attach(|supervisor, _, _| Ok(supervisor.exit_if_done()?))?
@@ -139,7 +141,8 @@ impl Supervisor {
             let shown = folder.display();
             ensure!(
                 !Registration::is_barred(folder),
-                "another user's runner has the state folder {shown}, and might run the same timers"
+                "another user's runner has the state folder {shown}, and might run the same timers; \
+                 if it has ended, remove `runners` from that folder"
             );
         }
         let registered = folder
@@ -223,17 +226,14 @@ impl Supervisor {
                     RUNNER,
                     format_args!("stopping on SIG{signal} again, so all jobs are killed"),
                 );
+                self.stop_waiting_for_log();
                 self.runs.change_all(Run::kill);
             }
             _ => {
                 log.info(RUNNER, format_args!("stopping on SIG{signal}"));
                 (self.stop, self.runs.is_stopping) = (Some((signal, None)), true);
                 self.runs.timers.stop();
-                self.runs
-                    .cx
-                    .outputs
-                    .as_ref()
-                    .map_or(Ok(()), Outputs::hurry)?;
+
                 self.runs.change_all(|run, _| run.forbid_restart());
                 match self.options.grace.filter(|_| !self.runs.is_empty()) {
                     Some(grace) => {
@@ -252,18 +252,27 @@ impl Supervisor {
 
     fn stop_jobs(&mut self) {
         if let Some((signal, _)) = self.stop {
+            self.stop_waiting_for_log();
             self.runs.change_all(|run, cx| run.stop(cx, signal));
         }
     }
 
-    fn log_has_room(&mut self) -> sdevent::Result<()> {
+    fn stop_waiting_for_log(&self) {
+        self.runs
+            .cx
+            .outputs
+            .as_ref()
+            .inspect(|outputs| outputs.hurry());
+    }
+
+    fn log_has_room(&mut self) {
         self.runs.cx.log.report_dropped();
         self.runs.change_all(|_, _| ());
         self.runs
             .cx
             .outputs
             .as_ref()
-            .map_or(Ok(()), Outputs::resume)
+            .inspect(|outputs| outputs.resume());
     }
 
     fn exit_if_done(&self) -> sdevent::Result<()> {

@@ -17,7 +17,7 @@ use crate::source::kind::{begin_extra_run, next_due};
 use crate::source::{Job, Scheduler, UnitHandle, UnitSource, UnitState};
 use crate::span::TimeSpan;
 use crate::timer::TimerUnit;
-use crate::unit_file::diagnostic::Severity;
+use crate::unit_file::diagnostic::{LoadError, Severity};
 
 pub(super) struct Timer {
     pub(super) unit: TimerUnit,
@@ -45,6 +45,8 @@ pub(super) struct Timers<S> {
     pub(super) by_name: BTreeMap<String, Timer>,
     /// The names of each service's timers.
     by_service: HashMap<String, Vec<String>>,
+    /// Why each timer that did not load at the last reading did not.
+    pub(super) failures: BTreeMap<String, LoadError>,
     pub(super) scheduler: Scheduler<S>,
     pub(super) history: Option<History>,
     /// An assertion has kept a timer from starting.
@@ -57,6 +59,7 @@ impl<S: Listener> Timers<S> {
         Self {
             by_name: BTreeMap::new(),
             by_service: HashMap::new(),
+            failures: BTreeMap::new(),
             scheduler,
             history: None,
             has_failed: false,

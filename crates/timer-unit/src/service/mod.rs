@@ -4,6 +4,7 @@ pub(crate) mod command_line;
 pub(crate) mod ending;
 pub(crate) mod limits;
 mod load;
+pub(crate) mod paths;
 pub(crate) mod process;
 mod unenforced;
 pub(crate) mod unit;

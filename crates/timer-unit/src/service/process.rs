@@ -1,12 +1,13 @@
 //! The keys that say what a job's processes run as and with, after `systemd.exec(5)`.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
 use sdevent::launch::{CpuPolicy, IoClass};
 use serde::{Deserialize, Serialize};
 
 use super::limits::Limit;
+use super::paths::{OptionalPath, Output, parse_input, parse_own_folder};
 use crate::hint;
 use crate::host::folders::BaseFolder;
 use crate::parse_error::{ParseError, Quoted};
@@ -55,29 +56,11 @@ pub(crate) struct ProcessSettings {
     pub(crate) identifier: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct OptionalPath {
-    pub(crate) path: PathBuf,
-    /// Written with `-`.
-    pub(crate) may_be_missing: bool,
-}
-
 /// What `StateDirectory=` or its like names, below its base.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct OwnFolders {
     pub(crate) paths: Vec<PathBuf>,
     pub(crate) mode: Option<u32>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Output {
-    Log,
-    Null,
-    /// Wherever the stream before it goes.
-    Inherit,
-    File(PathBuf),
-    Append(PathBuf),
-    Truncate(PathBuf),
 }
 
 pub(crate) const CPU_POLICIES: [(&str, CpuPolicy); 5] = [
@@ -262,58 +245,4 @@ fn parse_mode(text: &str) -> Result<u32, ParseError> {
         ParseError::new("it is no octal mode such as `0027`")
             .with_hint(hint::for_decoration(text, |bare| mode(bare).is_some()))
     })
-}
-
-fn parse_own_folder(text: &str) -> Result<PathBuf, ParseError> {
-    let parts = || Path::new(text).components();
-    if text.contains(':') {
-        return Err(ParseError::new("a link after `:` is not supported"));
-    }
-    match !text.is_empty() && parts().all(|part| matches!(part, Component::Normal(_))) {
-        true => Ok(parts().collect()),
-        false => Err(ParseError::new("the path must be relative, without `..`")),
-    }
-}
-
-fn parse_input(text: &str) -> Result<Option<PathBuf>, ParseError> {
-    match text.strip_prefix("file:") {
-        Some(path) => parse_absolute_path(path).map(Some),
-        None if text == "null" => Ok(None),
-        None => Err(ParseError::new("a job here reads `null` or `file:PATH`")),
-    }
-}
-
-impl OptionalPath {
-    fn parse(text: &str, may_be_home: bool) -> Result<Self, ParseError> {
-        let path = text.strip_prefix('-');
-        let may_be_missing = path.is_some();
-        let path = match path.unwrap_or(text) {
-            "~" if may_be_home => "~".into(),
-            path => parse_absolute_path(path)?,
-        };
-        Ok(Self {
-            path,
-            may_be_missing,
-        })
-    }
-}
-
-impl Output {
-    fn parse(text: &str) -> Result<Self, ParseError> {
-        Ok(match text.split_once(':') {
-            Some(("file", path)) => Self::File(parse_absolute_path(path)?),
-            Some(("append", path)) => Self::Append(parse_absolute_path(path)?),
-            Some(("truncate", path)) => Self::Truncate(parse_absolute_path(path)?),
-            _ => match text.trim_end_matches("+console") {
-                "journal" | "syslog" | "kmsg" | "tty" => Self::Log,
-                "null" => Self::Null,
-                "inherit" => Self::Inherit,
-                _ => {
-                    return Err(ParseError::new(
-                        "a job here writes to `journal`, `null`, `inherit`, `file:PATH`, `append:PATH` or `truncate:PATH`",
-                    ));
-                }
-            },
-        })
-    }
 }

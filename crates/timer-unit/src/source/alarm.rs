@@ -1,6 +1,6 @@
 //! Makes a unit's source ready at a time on either of two clocks.
 
-use sdevent::kind::{Any, Cause, Control, Kind};
+use sdevent::kind::{Any, Control, Kind};
 use sdevent::{Accuracy, ClockId, Error, Outcome, Priority, Source, SourceKind, Timestamp};
 
 #[derive(Clone, Copy)]
@@ -43,6 +43,12 @@ impl Alarm {
         }
     }
 
+    pub(super) fn follow_priority(&self, priority: Priority) -> sdevent::Result<()> {
+        self.relay
+            .as_ref()
+            .map_or(Ok(()), |relay| relay.set_priority(priority))
+    }
+
     fn try_set(&mut self, deadlines: [Option<Deadline>; 2]) -> sdevent::Result<()> {
         let mut deadlines = deadlines.into_iter().flatten();
         self.source.clear_ready();
@@ -50,7 +56,11 @@ impl Alarm {
         let second = deadlines.next();
         if second.is_some() && self.relay.is_none() {
             let relay = Relay(self.source.clone());
-            self.relay = Some(self.source.ev().add_helper(relay, Priority::NORMAL)?);
+            self.relay = Some(
+                self.source
+                    .ev()
+                    .add_helper(relay, self.source.priority()?)?,
+            );
         }
         match &self.relay {
             Some(relay) => relay.with_kind(|_, relay| self.set_on(relay.as_any(), second))?,
@@ -84,13 +94,10 @@ impl Kind for Relay {
     type Event<'a> = ();
     const KIND: SourceKind = SourceKind::Other("unit-relay");
 
-    fn notice(&self, relay: &Control<Self>, _: Cause) -> sdevent::Result<()> {
-        relay.clear_deadline();
-        self.0.mark_ready();
-        Ok(())
-    }
-
-    fn dispatch(&self, _: &Control<Self>, _: impl FnOnce(()) -> Outcome) -> Outcome {
+    fn dispatch(&self, relay: &Control<Self>, _: impl FnOnce(()) -> Outcome) -> Outcome {
+        relay
+            .take_expired_deadline()
+            .inspect(|_| self.0.mark_ready());
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use jiff::Timestamp;
 use sdevent::kind::{Control, Kind};
-use sdevent::{Builder, Error, Handle, Outcome, Source, SourceKind};
+use sdevent::{Builder, Error, Handle, Outcome, Priority, Source, SourceKind};
 
 use super::entry::UnitState;
 use super::job::Job;
@@ -90,6 +90,14 @@ impl Kind for Unit {
             source.mark_ready();
         }
         Ok(())
+    }
+
+    fn changing_priority(&self, _: &Control<Self>, to: Priority) -> sdevent::Result<()> {
+        let follow = |key| {
+            self.registry
+                .with_entry(key, |entry| entry.alarm.follow_priority(to))
+        };
+        self.key.get().and_then(follow).unwrap_or(Ok(()))
     }
 
     fn dispatch(&self, _: &Control<Self>, handler: impl FnOnce(Job) -> Outcome) -> Outcome {

@@ -329,7 +329,11 @@ impl Registry {
             .earliest(now.wall, schedule.steady(now))
     }
 
-    fn with_entry<T>(&self, key: usize, action: impl FnOnce(&mut Entry) -> T) -> Option<T> {
+    pub(super) fn with_entry<T>(
+        &self,
+        key: usize,
+        action: impl FnOnce(&mut Entry) -> T,
+    ) -> Option<T> {
         self.units.borrow_mut().entries.get_mut(key).map(action)
     }
 

@@ -99,3 +99,22 @@ fn a_missing_service_fails_a_folder_but_not_a_lone_timer() {
         );
     }
 }
+
+#[test]
+fn a_templates_service_is_checked_without_its_instance() {
+    let sandbox = Sandbox::new();
+    sandbox.write_unit("a@.timer", "OnCalendar=daily");
+    for (line, code) in [("", 0), ("Nice=x", 1)] {
+        sandbox.write_service(
+            "a@.service",
+            &format!("User=%i\nStateDirectory=%i\nExecStart=/opt/%i\n{line}"),
+        );
+        for path in ["a@.timer", "a@.service"] {
+            assert_eq!(
+                sandbox.finish(&["check", "--strict", path]).code,
+                code,
+                "{path}"
+            );
+        }
+    }
+}

@@ -92,8 +92,10 @@ fn a_request_that_cannot_be_served_says_why() {
             .stderr
     };
     assert!(refusal(&["list"]).contains("no runner is using"));
+    sandbox.write_unit("c.timer", "OnCalendar=nonsense");
     let mut daemon = sandbox.run(&[]);
     assert!(refusal(&["start", "b"]).contains("no timer or service is called `b`"));
+    assert!(refusal(&["start", "c"]).contains("c.timer:2: error"));
     daemon.signal(Signal::KILL).wait();
     assert!(refusal(&["start", "a"]).contains("no runner is using"));
 }
