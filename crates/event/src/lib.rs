@@ -78,7 +78,7 @@ mod types;
 /// snapshot as the others.
 pub mod kind {
     pub use crate::api::Any;
-    pub use crate::interface::{Control, Handler, Kind, LazyWaker, Remote, RunsOnce};
+    pub use crate::interface::{Control, Handler, HasMethods, Kind, LazyWaker, Remote, RunsOnce};
     pub use crate::node::ErasedState;
     pub use crate::sources::accept::Accept;
     pub use crate::sources::blocking::Blocking;

@@ -1,6 +1,7 @@
 //! What makes a type a kind of source.
 
 use std::convert::Infallible;
+use std::ops::Deref;
 
 use super::control::Control;
 use crate::api::{Any, Handle};
@@ -139,6 +140,26 @@ pub trait Kind: Sized + 'static {
 
 /// A kind whose builder has [`once`](crate::Builder::once).
 pub trait RunsOnce: Kind {}
+
+/// A kind whose handles have methods of their own.
+///
+/// Another crate cannot add methods to [`Handle`] but through a trait, which its users would have
+/// to import. So it implements that trait for `Handle<Self>`, and names it here as `dyn Trait`.
+pub trait HasMethods: Kind {
+    /// What its handles dereference to.
+    type Methods: ?Sized;
+
+    /// For a `dyn Trait`, this is just `handle`.
+    fn methods(handle: &Handle<Self>) -> &Self::Methods;
+}
+
+impl<K: HasMethods> Deref for Handle<K> {
+    type Target = K::Methods;
+
+    fn deref(&self) -> &K::Methods {
+        K::methods(self)
+    }
+}
 
 impl Kind for Any {
     type Event<'a> = Infallible;

@@ -10,7 +10,7 @@ mod remote;
 pub use self::builder::Builder;
 pub(crate) use self::builder::WaitsFor;
 pub use self::control::Control;
-pub use self::definition::{Kind, RunsOnce};
+pub use self::definition::{HasMethods, Kind, RunsOnce};
 pub use self::handler::Handler;
 pub(crate) use self::handler::once;
 pub use self::lazy_waker::LazyWaker;

@@ -14,7 +14,7 @@ use crate::control::messages::TimerRow;
 use crate::log::Log;
 use crate::schedule::Moment;
 use crate::source::kind::{begin_extra_run, next_due};
-use crate::source::{Job, Scheduler, UnitHandle, UnitSource, UnitState};
+use crate::source::{Job, Scheduler, UnitSource, UnitState};
 use crate::span::TimeSpan;
 use crate::timer::TimerUnit;
 use crate::unit_file::diagnostic::{LoadError, Severity};

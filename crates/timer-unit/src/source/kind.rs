@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 
 use jiff::Timestamp;
-use sdevent::kind::{Control, Kind};
+use sdevent::kind::{Control, HasMethods, Kind};
 use sdevent::{Builder, Error, Handle, Outcome, Priority, Source, SourceKind};
 
 use super::entry::UnitState;
@@ -118,7 +118,8 @@ impl fmt::Debug for Unit {
     }
 }
 
-/// What the source of a [`Unit`], or a handle to it, can do besides what every source can.
+/// What the source of a [`Unit`], or a handle to it, can do besides what every source can. It
+/// needs no import.
 pub trait UnitHandle {
     /// What the unit is doing.
     fn state(&self) -> UnitState;
@@ -137,6 +138,14 @@ pub trait UnitHandle {
     /// [`Error::Stale`] if the unit is unloaded; otherwise those of
     /// [adding one](crate::Scheduler::unit).
     fn reload(&self, unit: TimerUnit) -> sdevent::Result<()>;
+}
+
+impl HasMethods for Unit {
+    type Methods = dyn UnitHandle;
+
+    fn methods(handle: &Handle<Self>) -> &Self::Methods {
+        handle
+    }
 }
 
 impl UnitHandle for Handle<Unit> {
