@@ -195,7 +195,6 @@ impl Pages {
     }
 
     fn untouched_page(&mut self, owner: NonNull<()>) -> u32 {
-        self.regretted = self.given_back.min(self.regretted + 1);
         let is_full =
             |chunk: &Option<Box<Chunk>>| chunk.as_ref().is_some_and(|it| it.released == 0);
         while self.chunks.get(self.first_with_room).is_some_and(is_full) {
@@ -233,6 +232,8 @@ impl Pages {
                     .map(|page| number as u32 * PAGES_IN_CHUNK + page),
             );
         }
+        // There was no empty page before, so those are the run.
+        self.regretted = self.given_back.min(self.regretted + 1 + self.empty.len());
         number as u32 * PAGES_IN_CHUNK + page
     }
 
@@ -295,3 +296,6 @@ impl Pages {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
