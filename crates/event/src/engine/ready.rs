@@ -349,3 +349,6 @@ impl<O> Ready<O> {
         members.collect()
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -13,6 +13,8 @@ mod body;
 mod header;
 mod pages;
 mod pool;
+#[cfg(test)]
+pub(crate) mod tests;
 mod view;
 
 pub use self::body::ErasedState;
