@@ -23,6 +23,7 @@ fn terminate() {
 #[test]
 fn a_signal_that_only_the_loops_thread_blocks_is_heard() {
     isolated(|| {
+        let _takes_signals = thread::spawn(|| thread::sleep(10 * FOREVER));
         set_mask(&[Signal::TERM]);
         let ev = Loop::new()?;
         let _source = listen(&ev, 's', Signal::TERM, Delivery::Auto);
