@@ -17,6 +17,8 @@ pub(super) struct Actor {
     /// It may come to own any source, its own included.
     owned: RefCell<Vec<Source>>,
     has_run: Cell<bool>,
+    /// Only a series of failures makes a source rest.
+    has_failed: Cell<bool>,
 }
 
 impl Actor {
@@ -26,6 +28,7 @@ impl Actor {
             slot,
             owned: RefCell::default(),
             has_run: Cell::new(false),
+            has_failed: Cell::new(false),
         }
     }
 
@@ -48,14 +51,16 @@ impl Actor {
             self.owned.borrow_mut().extend(source);
         }
         self.maybe_panic();
-        if self.world.dice().one_in(16) {
+        self.has_failed
+            .update(|again| self.world.dice().one_in(if again { 2 } else { 16 }));
+        if self.has_failed.get() {
             Err("on purpose".into())
         } else {
             Ok(())
         }
     }
 
-    /// For the error hook and the slow-handler hook.
+    /// For a callback that returns nothing.
     pub(super) fn report(&self) {
         self.world.run_as_callback(None);
         self.maybe_panic();

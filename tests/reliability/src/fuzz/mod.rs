@@ -6,6 +6,7 @@
 mod c_calls;
 mod c_side;
 mod callbacks;
+mod meddler;
 mod neighbour;
 mod outside;
 mod profile;

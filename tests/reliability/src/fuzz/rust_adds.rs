@@ -15,6 +15,7 @@ use sdevent::{
 use sdevent_test_support::random::{self, Blueprint, Change, Mode, Recipe, Slot, When, Window};
 
 use super::callbacks::Actor;
+use super::meddler::Meddler;
 use super::world::World;
 
 pub(super) fn duration(micros: u64) -> Duration {
@@ -77,13 +78,25 @@ impl World {
                 if !owned {
                     return Ok(attach!(ev.raw_io(outside.lend(channel, dice), events)));
                 }
+                if dice.one_in(2) {
+                    let meddler = Meddler::new(self, slot, outside.descriptor(channel)?);
+                    return Ok(attach!(ev.add(meddler)));
+                }
                 let world = Rc::clone(self);
                 let source = set_up!(ev.io(outside.descriptor(channel)?, events));
                 let source = source.attach(move |(), cx, (fd, _)| {
                     if !drains {
                         *fd = world.outside.descriptor(slot % random::CHANNELS)?;
                     }
-                    actor.handle(cx)
+                    let outcome = actor.handle(cx);
+                    if world.dice().one_in(6) {
+                        let heir = Actor::new(&world, slot);
+                        cx.hand_over(move |(), _, _| {
+                            heir.report();
+                            Ok(())
+                        })?;
+                    }
+                    outcome
                 });
                 source?.erase()
             }
@@ -220,6 +233,10 @@ impl World {
         match self.dice().below(6) {
             0 => builder.on_error(self.on_error()),
             1 => builder.description("random"),
+            2 => {
+                let actor = Actor::new(self, slot);
+                builder.on_failure(move |(), _, _| actor.report())
+            }
             _ => builder,
         }
     }
@@ -228,8 +245,12 @@ impl World {
         if self.may_end() {
             OnError::Exit
         } else {
-            self.dice()
-                .pick(&[OnError::Disable, OnError::Continue, OnError::Remove])
+            self.dice().pick(&[
+                OnError::Auto,
+                OnError::Disable,
+                OnError::Continue,
+                OnError::Remove,
+            ])
         }
     }
 }

@@ -41,6 +41,10 @@ impl World {
         let (ev, source) = (&self.ev, self.rust_source(slot)?);
         let take = || self.take_one(&self.sources, Some(slot));
         match change {
+            Change::Enabled(_) if source.is_paused()? && self.dice().one_in(2) => {
+                source.resume()?
+            }
+            Change::Enabled(_) if self.dice().one_in(4) => source.pause()?,
             Change::Enabled(mode) => source.set_enabled(enabled(mode))?,
             Change::Priority(priority) => source.set_priority(priority)?,
             Change::Ref => self.sources.borrow_mut().push((slot, source.into_source())),
