@@ -168,3 +168,19 @@ fn postponing_is_always_a_plain_store() {
         assert!(pair.queue.try_move(timer, timer.time() + 1));
     }
 }
+
+#[test]
+fn an_exact_timer_that_has_gone_does_not_make_a_lax_crowd_be_sorted() {
+    for has_fired in [false, true] {
+        let mut pair = Pair::new(20_001, 0);
+        (0..20_000).for_each(|id| pair.set(id, 5_000_000, 250_000));
+        pair.set(20_000, 10, 1);
+        if has_fired {
+            pair.check_expiry(10, 1000, 1).unwrap();
+        } else {
+            pair.remove(20_000);
+        }
+        // Narrowing the crowd down to its microsecond takes seven passes, and sorting it nine more.
+        assert!(pair.queue.window(8 * 20_000, &pair.store).is_ok());
+    }
+}

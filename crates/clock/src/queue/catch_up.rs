@@ -69,6 +69,11 @@ impl TimerQueue {
             self.enter_heaps(timer.id, store);
         }
         self.len -= due.len() - start;
+        if self.least_accuracy < self.usual_accuracy {
+            due[start..]
+                .iter()
+                .for_each(|timer| self.forget_if_most_exact(store.timer(timer.id)));
+        }
         self.trim(store);
         if self.may_be_due(now) {
             Err(Unfinished)

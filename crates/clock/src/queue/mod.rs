@@ -39,6 +39,8 @@ pub struct TimerQueue {
     now: u64,
     /// No queued timer has a smaller accuracy.
     least_accuracy: NonZeroU32,
+    /// The same for all timers but one, so that a lone exact timer leaves no trace.
+    usual_accuracy: NonZeroU32,
     wide_accuracies: BTreeMap<u32, Accuracy>,
     /// The place in a bucket of the last timer to be removed, or [`NOT_QUEUED`]. Timeouts mostly
     /// replace each other, so it is left for the next, and closed before the buckets are looked at.
@@ -55,6 +57,7 @@ impl TimerQueue {
             near: Near::default(),
             now,
             least_accuracy: WIDE,
+            usual_accuracy: WIDE,
             wide_accuracies: BTreeMap::new(),
             gap: NOT_QUEUED,
             len: 0,
@@ -75,11 +78,13 @@ impl TimerQueue {
         if timer.time() == NEVER {
             return;
         }
-        self.least_accuracy = if self.len == 0 {
-            timer.accuracy.get()
-        } else {
-            self.least_accuracy.min(timer.accuracy.get())
-        };
+        let accuracy = timer.accuracy.get();
+        if self.len == 0 {
+            (self.least_accuracy, self.usual_accuracy) = (accuracy, WIDE);
+        } else if accuracy < self.usual_accuracy {
+            self.usual_accuracy = self.least_accuracy.max(accuracy);
+            self.least_accuracy = self.least_accuracy.min(accuracy);
+        }
         self.len += 1;
         self.peak = self.peak.max(self.len);
         let place = if self.far.fill(self.gap, id, timer.time(), self.now) {
@@ -102,7 +107,15 @@ impl TimerQueue {
             place => self.gap = place,
         }
         self.len -= 1;
+        self.forget_if_most_exact(timer);
         self.trim(store);
+    }
+
+    #[inline(always)]
+    fn forget_if_most_exact(&mut self, gone: &Timer) {
+        if gone.accuracy.get() < self.usual_accuracy {
+            self.least_accuracy = self.usual_accuracy;
+        }
     }
 
     #[inline(always)]
