@@ -150,7 +150,16 @@ impl Pages {
 
     /// The slot of every node.
     pub(super) fn slots(&self) -> impl Iterator<Item = u32> {
-        (0..self.chunks.len() as u32 * UNITS_IN_CHUNK).filter(|&slot| self.get(slot).is_some())
+        let chunks = self.chunks.iter().zip(0..);
+        let pages = chunks
+            .filter_map(|(chunk, number)| Some((chunk.as_ref()?, number * PAGES_IN_CHUNK)))
+            .flat_map(|(chunk, first)| chunk.pages.iter().zip(first..));
+        pages.flat_map(|(page, number)| {
+            let next = |left: &u64| (*left != 0).then(|| left & (left - 1));
+            std::iter::successors(Some(page.used), next)
+                .take_while(|&left| left != 0)
+                .map(move |left| number * UNITS_IN_PAGE + left.trailing_zeros())
+        })
     }
 
     /// Room for a node of this size. Any new chunk will point to `owner`.
