@@ -433,3 +433,6 @@ impl Core {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -170,6 +170,16 @@ fn a_dropped_loop_leaves_nothing() {
 }
 
 #[test]
+fn a_large_handler_that_has_no_destructor_is_freed() -> Outcome {
+    let (before, ev, large) = (BYTES.get(), simulated(), [1_u8; 5000]);
+    let handler = ev
+        .defer()
+        .attach(move |log, _, _| Ok(log.push(large[log.len()].into())))?;
+    drop((handler, ev));
+    Ok(assert_eq!(BYTES.get(), before))
+}
+
+#[test]
 fn a_wide_accuracy_goes_with_its_timer() {
     let left_after_a_crowd = |accuracy| {
         let (ev, before) = (simulated(), BYTES.get());

@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use sdevent::kind::Defer;
-use sdevent::{Enabled, Events, Outcome, Source};
+use sdevent::{Enabled, Events, Outcome, Source, Waker};
 
 use crate::dispatch::{defers, watcher};
 use crate::support::*;
@@ -223,6 +223,16 @@ fn an_urgent_timer_interrupts_a_quiet_batch() -> Outcome {
     sleep(21 * MILLISECOND);
     assert!((first + &steps(&ev, 1)).contains('u'));
     Ok(())
+}
+
+#[test]
+fn an_urgent_wake_up_interrupts_a_quiet_batch() -> Outcome {
+    let (ev, waker) = (simulated(), Waker::new()?);
+    let urgent = ev.woken_by(&waker).priority(-1).attach(say('u'))?;
+    let _all = (urgent, defers(&ev, "abcd", 0));
+    assert_eq!(steps(&ev, 2), "ab");
+    waker.wake();
+    Ok(assert_eq!(steps(&ev, 3), "ucd"))
 }
 
 #[test]

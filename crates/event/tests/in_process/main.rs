@@ -19,6 +19,7 @@ mod defaults;
 mod dispatch;
 mod embedding;
 mod failures;
+mod flushes;
 mod handles;
 mod hooks;
 mod inotify;

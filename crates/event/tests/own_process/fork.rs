@@ -35,6 +35,20 @@ fn the_child_is_refused_but_can_make_a_loop_of_its_own() {
 }
 
 #[test]
+fn the_child_cannot_go_on_with_a_batch() {
+    isolated(|| {
+        let ev = Loop::new()?;
+        let _batch = ['a', 'b', 'c'].map(|name| defer(&ev, name, 0));
+        assert_eq!(steps(&ev, 1), "a");
+        forked((), |()| {
+            let result = ev.run_once(&mut String::new(), None);
+            Ok(assert_eq!(result, Err(Error::Forked)))
+        });
+        Ok(assert_eq!(drain(&ev), "bc"))
+    });
+}
+
+#[test]
 fn dropping_everything_in_the_child_leaves_the_parents_sources_working() {
     isolated(|| {
         let (ev, flag, folder) = (Loop::new()?, Flag::lowered(), tempfile::tempdir()?);
