@@ -1,6 +1,7 @@
 //! Builds the benchmarks and the C library, and runs them beside the best libsystemd at hand.
 
 use anyhow::Result;
+use sdevent_tests::Library;
 use xshell::{Shell, cmd};
 
 use crate::{fetch, project};
@@ -16,16 +17,27 @@ pub(crate) struct Options {
 pub(crate) fn run(sh: &Shell, Options { arguments }: Options) -> Result<()> {
     let given = |flag| arguments.iter().any(|argument| argument.starts_with(flag));
     // These report no figure worth the time of an optimised build.
-    let (profile, folder) = match ["--quick", "--list", "--help"].into_iter().any(given) {
-        true => ("dev", "debug"),
-        false => ("release", "release"),
+    let is_quick = ["--quick", "--list", "--help"].into_iter().any(given);
+    let (profile, folder) = if is_quick {
+        ("dev", "debug")
+    } else {
+        ("release", "release")
     };
-    // One at a time, or the benchmarks' dependencies would change the library's features.
-    for package in ["libsdevent", "sdevent-bench"] {
-        cmd!(sh, "cargo build --profile {profile} --package {package}").run()?;
-    }
+    cmd!(
+        sh,
+        "cargo build --profile {profile} --package sdevent-bench"
+    )
+    .run()?;
 
     let mut bench = sh.cmd(project::target_dir().join(folder).join("sdevent-bench"));
+    if !given("--libsdevent") {
+        // What C programs get is what is measured.
+        let library = match is_quick {
+            true => Library::debug_build()?.path().to_owned(),
+            false => project::release_library(sh)?,
+        };
+        bench = bench.arg("--libsdevent").arg(library);
+    }
     if !given("--reference") {
         match fetch::reference_library(sh) {
             Ok(library) => bench = bench.arg("--reference").arg(library),

@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
+/// The Cargo profile that the C libraries are installed with.
+pub(crate) const C_PROFILE: &str = "c-library";
+
 /// The top of the checkout.
 pub(crate) fn root() -> PathBuf {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -25,6 +28,6 @@ pub(crate) fn shell() -> Result<Shell> {
 
 /// Builds the optimised C library and returns the shared object's path.
 pub(crate) fn release_library(sh: &Shell) -> Result<PathBuf> {
-    cmd!(sh, "cargo build --release --package libsdevent").run()?;
-    Ok(target_dir().join("release/libsdevent.so"))
+    cmd!(sh, "cargo build --profile {C_PROFILE} --package libsdevent").run()?;
+    Ok(target_dir().join(C_PROFILE).join("libsdevent.so"))
 }

@@ -106,6 +106,15 @@ impl LoopRef {
         Rc::as_ptr(&self.0).cast_mut()
     }
 
+    /// Drops the reference, with no call unless it is the last.
+    #[inline(always)]
+    pub(crate) fn release(self) {
+        if Rc::strong_count(&self.0) > 1 {
+            // SAFETY: this gives up the reference that `into_raw` has kept.
+            unsafe { Rc::decrement_strong_count(self.into_raw()) }
+        }
+    }
+
     /// Makes a source that does not float hold its loop.
     pub(crate) fn give_to(&self, source: &Handle, record: &Record) {
         let details = record.details(source);
@@ -142,11 +151,17 @@ impl LoopRef {
         let floats = |source: &Handle| source.data().is_some_and(Record::is_floating);
         while c_sources()
             .filter(floats)
-            .map(|source| source.remove())
+            .map(|source| remove(&source))
             .count()
             > 0
         {}
     }
+}
+
+/// For the rare removals, so that only `sd_event_source_unref` has a copy of the code.
+#[inline(never)]
+pub(crate) fn remove(source: &Handle) {
+    source.remove();
 }
 
 impl std::ops::Deref for LoopRef {

@@ -11,7 +11,7 @@ use crate::abi::{
     Answer, Errno, INVALID, Out, Success, answer, clock_from_c, fill, offer, require,
 };
 use crate::default_loop::{self, DefaultMark};
-use crate::event::{LoopArg, LoopRef, sd_event};
+use crate::event::{LoopArg, LoopRef, remove, sd_event};
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn sd_event_new(ret: Out<'_, *mut sd_event>) -> c_int {
@@ -61,32 +61,42 @@ fn run_phase<T: Success>(
     state: State,
     phase: impl Fn(&EventLoop) -> sdevent::Result<T>,
 ) -> c_int {
-    answer(
-        #[inline(always)]
-        || {
-            let event = event.hold()?;
-            let ev = &event.ev;
-            let elsewhere = state == State::Initial
-                && event
-                    .default
-                    .as_ref()
-                    .is_some_and(|mark| !mark.is_this_threads());
-            if elsewhere || ev.state() != state {
-                event.here()?;
-                require(ev.state() != State::Finished, libc::ESTALE)?;
-                require(ev.state() == state, libc::EBUSY)?;
-                return Err(Errno(libc::EREMOTEIO));
-            }
-            if !event.is_shared_with_rust.get() {
-                return Ok(phase(ev)?);
-            }
-            // A Rust handler may panic. Its source is then off and the loop usable. This cannot
-            // catch a C++ exception or a cancellation, and so ends the process for those.
-            Ok(catch_unwind(AssertUnwindSafe(|| phase(ev))).map_err(|_| Errno(libc::EIO))??)
-        },
-    )
+    let event = match event.hold() {
+        Ok(event) => event,
+        Err(Errno(errno)) => return -errno,
+    };
+    let is_elsewhere = |mark: &DefaultMark| !mark.is_this_threads();
+    let elsewhere = state == State::Initial && event.default.as_ref().is_some_and(is_elsewhere);
+    let result = if elsewhere || event.ev.state() != state {
+        answer(|| refuse_phase(&event, state))
+    } else if event.is_shared_with_rust.get() {
+        catching_panics(&|| answer(|| Ok(phase(&event.ev)?)))
+    } else {
+        match phase(&event.ev) {
+            Ok(value) => value.into_c(),
+            Err(error) => -Errno::from(error).0,
+        }
+    };
+    event.release();
+    result
 }
 
+#[cold]
+fn refuse_phase(event: &sd_event, state: State) -> Answer<()> {
+    let actual = event.here()?.state();
+    require(actual != State::Finished, libc::ESTALE)?;
+    require(actual == state, libc::EBUSY)?;
+    Err(Errno(libc::EREMOTEIO))
+}
+
+/// A Rust handler may panic. Its source is then off and the loop usable. This cannot
+/// catch a C++ exception or a cancellation, and so ends the process for those.
+#[inline(never)]
+fn catching_panics(phase: &dyn Fn() -> c_int) -> c_int {
+    catch_unwind(AssertUnwindSafe(phase)).unwrap_or(-libc::EIO)
+}
+
+#[inline]
 fn timeout(micros: u64) -> Option<Duration> {
     match micros {
         0 => Some(Duration::ZERO),
@@ -167,7 +177,7 @@ extern "C-unwind" fn sd_event_set_signal_exit(event: LoopArg, enable: c_int) -> 
                     .signal_exit
                     .set(Some(sources.map(|source| source.erase().float())));
             }
-            (Some(sources), false) => sources.iter().for_each(|source| source.remove()),
+            (Some(sources), false) => sources.iter().for_each(remove),
             (sources, _) => {
                 event.signal_exit.set(sources);
                 return Ok(false);

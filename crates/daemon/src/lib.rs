@@ -7,6 +7,8 @@
 mod abi;
 mod activation;
 mod files;
+#[path = "../../libsdevent/src/no_backtraces.rs"]
+mod no_backtraces;
 mod notification;
 mod pidfd;
 mod sockets;

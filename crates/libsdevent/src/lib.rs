@@ -6,6 +6,7 @@
 extern crate sdevent_capi;
 
 mod link_order;
+mod no_backtraces;
 
 use std::ffi::c_char;
 

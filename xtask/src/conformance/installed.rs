@@ -10,6 +10,7 @@ use xshell::{Shell, cmd};
 
 use super::debian::Debian;
 use crate::install::{self, Build, DAEMON_SONAME, HEADERS, Layout, SONAME};
+use crate::project::C_PROFILE;
 
 const C99: &[&str] = &["cc", "-std=c99", "-pedantic"];
 const CPP: &[&str] = &["c++", "-xc++", "-std=c++11", "-pedantic"];
@@ -22,7 +23,7 @@ pub(super) struct Installation {
 impl Installation {
     pub(super) fn new(sh: &Shell) -> Result<Self> {
         let prefix = TempDir::new()?;
-        let build = Build::run(sh, cmd!(sh, "cargo build --release"), None)?;
+        let build = Build::run(sh, cmd!(sh, "cargo build --profile {C_PROFILE}"), None)?;
         let layout = Layout::new(prefix.path(), Path::new("lib"))?;
         install::write(sh, &build, &layout, Path::new("/"))?;
         Ok(Self { prefix })

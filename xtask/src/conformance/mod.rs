@@ -62,6 +62,9 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     check("the libraries define only their interface", &|| {
         packaging::only_the_interface_is_defined(ours, reference)
     });
+    check("the stripped library is under 600 kB", &|| {
+        packaging::is_small(sh, ours)
+    });
     check("another Rust library links beside it", &|| {
         packaging::links_beside_rust(sh, ours)
     });

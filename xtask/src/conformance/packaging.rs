@@ -45,6 +45,18 @@ pub(super) fn only_the_interface_is_defined(
     Ok(())
 }
 
+pub(super) fn is_small(sh: &Shell, ours: &Installation) -> Result<()> {
+    let (library, stripped) = (ours.lib().join(SONAME), ours.prefix().join("stripped"));
+    cmd!(sh, "strip -o {stripped} {library}").quiet().run()?;
+    let size = stripped.metadata()?.len();
+    // Other machines' code is more or less dense.
+    ensure!(
+        size < 600_000 || !cfg!(target_arch = "x86_64"),
+        "it has {size} bytes"
+    );
+    Ok(())
+}
+
 /// The other library panics and catches that, so both need their own unwinding code.
 pub(super) fn links_beside_rust(sh: &Shell, ours: &Installation) -> Result<()> {
     let other = ours.prefix().join("libother.a");

@@ -8,6 +8,7 @@ use xshell::Shell;
 
 use self::toolchain::Machine::{Compatible, Emulated, Unsupported};
 use self::toolchain::{MUSL, Machine, Target, cargo};
+use crate::project::C_PROFILE;
 
 const fn target(name: &'static str, machine: Machine) -> Target {
     Target { name, machine }
@@ -46,7 +47,7 @@ const OTHERS: [Target; 5] = [
 pub(crate) struct Options {
     /// Keep to the targets with one of these words in their names.
     words: Vec<String>,
-    /// Run the scenarios on every target that Debian has compilers for, and type-check every crate.
+    /// Run the scenarios on the optimised build for every target that Debian has compilers for, and type-check every crate.
     #[arg(long)]
     full: bool,
 }
@@ -77,7 +78,7 @@ pub(crate) fn run(sh: &Shell, Options { words, full }: Options) -> Result<()> {
     }
     let mut failures = 0;
     for target in to_run {
-        failures += scenarios::count_failures(sh, target)?;
+        failures += scenarios::count_failures(sh, target, if full { C_PROFILE } else { "dev" })?;
     }
     ensure!(failures == 0, "{failures} scenarios failed");
     Ok(())

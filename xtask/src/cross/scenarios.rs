@@ -36,9 +36,10 @@ fn unmet_need(scenario: &str, target: Target) -> Option<&'static str> {
 }
 
 /// Runs every scenario, and prints the failures and why any were left out.
-pub(super) fn count_failures(sh: &Shell, target: Target) -> Result<usize> {
+pub(super) fn count_failures(sh: &Shell, target: Target, profile: &str) -> Result<usize> {
     let prefix = TempDir::new()?;
-    let build = Build::run(sh, cargo(sh, "build", &[target])?, Some(target.name))?;
+    let cargo = cargo(sh, "build", &[target])?.args(["--profile", profile]);
+    let build = Build::run(sh, cargo, Some(target.name))?;
     let layout = Layout::new(prefix.path(), Path::new("lib"))?;
     install::write(sh, &build, &layout, Path::new("/"))?;
 

@@ -72,12 +72,13 @@ impl<'a> Linker<'a> {
         Ok(object)
     }
 
+    /// `muldefs` is for `no_backtraces.rs`, where the unwinder is a static library.
     fn make_shared(&self, archive: &Path, library: &Path) -> Result<()> {
         let exports = self.scratch.join("exports");
         self.sh
             .write_file(&exports, "{ global: sd_*; local: *; };")?;
         let link = (self.link(archive, library)?.args(SYSTEM_LIBRARIES))
-            .args(["-shared", "-Wl,-z,relro,-z,now,-z,defs"])
+            .args(["-shared", "-Wl,-z,relro,-z,now,-z,defs,-z,muldefs"])
             .arg(format!("-Wl,-soname,{DAEMON_SONAME}"))
             .arg(format!("-Wl,--version-script={}", exports.display()))
             .args((!self.build.wants_debug_info).then_some("-Wl,--strip-debug"))

@@ -60,8 +60,12 @@ impl Layout {
 
 pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
     let layout = Layout::new(&options.prefix, &options.libdir)?;
-    let cargo = cmd!(sh, "cargo build")
-        .args((!options.debug).then_some("--release"))
+    let profile = if options.debug {
+        "dev"
+    } else {
+        project::C_PROFILE
+    };
+    let cargo = cmd!(sh, "cargo build --profile {profile}")
         .args(options.target.iter().flat_map(|name| ["--target", name]))
         .args(options.cargo);
     let build = Build::run(sh, cargo, options.target.as_deref())?;

@@ -12,7 +12,7 @@ use crate::abi::{Answer, Errno};
 pub(super) struct Original<F> {
     name: &'static CStr,
     found: OnceLock<(Library, F)>,
-    own_sd_event: OnceLock<Option<Theirs>>,
+    own_sd_event: OnceLock<Option<Box<Theirs>>>,
 }
 
 impl<F: Copy> Original<F> {
@@ -34,10 +34,11 @@ impl<F: Copy> Original<F> {
     pub(super) fn own_sd_event(&self) -> Answer<Option<&Theirs>> {
         let theirs = remember(&self.own_sd_event, || {
             let (library, _) = self.find()?;
-            let theirs = binds_its_own_calls(library)?.then(|| Theirs::find_in(library));
+            let theirs =
+                binds_its_own_calls(library)?.then(|| Theirs::find_in(library).map(Box::new));
             theirs.transpose()
         });
-        theirs.map(Option::as_ref)
+        theirs.map(Option::as_deref)
     }
 
     fn find(&self) -> Answer<(Library, F)> {

@@ -53,11 +53,11 @@ impl TimerQueue {
                 .rev()
                 .all(|timer| timer.order() < floor)
             {
-                due[sorted..].sort_unstable_by_key(Due::order);
+                Due::sort(&mut due[sorted..]);
                 sorted = due.len();
             }
         }
-        due[sorted..].sort_unstable_by_key(Due::order);
+        Due::sort(&mut due[sorted..]);
         // What an unopened bucket could still precede must wait for it.
         let floor = self.floor();
         while let Some(timer) = due[sorted..]

@@ -71,4 +71,9 @@ impl Due {
     pub(super) fn order(&self) -> (u64, u64) {
         (self.time, self.rank)
     }
+
+    /// Puts timers in the order in which they run.
+    pub fn sort(due: &mut [Self]) {
+        due.sort_unstable_by_key(Self::order);
+    }
 }

@@ -134,7 +134,7 @@ impl<K> Handle<K> {
 
     /// Removes the source, whoever owns it, unless it is gone already. Its
     /// handler is dropped at once or, if it is running, when it returns.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&self) {
         self.node.owner().remove(&self.node);
     }

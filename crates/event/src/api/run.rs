@@ -178,6 +178,6 @@ impl<S: 'static> EventLoop<S> {
     fn check_state_type(&self) -> Result<()> {
         // Only a stateless view can differ from its loop.
         let fits = TypeId::of::<S>() != TypeId::of::<()>() || self.core.is_stateless;
-        fits.then_some(()).ok_or(Error::WrongState)
+        if fits { Ok(()) } else { Err(Error::WrongState) }
     }
 }

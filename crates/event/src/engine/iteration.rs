@@ -214,7 +214,7 @@ impl Core {
     }
 
     /// Sleeps, and returns whether there is something to dispatch.
-    #[inline(always)]
+    #[inline(never)]
     fn wait_for_work(
         &self,
         state: &mut ErasedState<'_>,

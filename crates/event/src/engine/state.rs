@@ -281,9 +281,10 @@ impl Core {
     pub(crate) fn nodes(&self) -> Vec<Node> {
         let slots: Vec<_> = self.headers().slots().collect();
         let nodes = slots.into_iter().filter_map(|slot| Node::at(self, slot));
-        let mut nodes: Vec<_> = nodes.filter(|node| !node.has(Flags::REMOVED)).collect();
-        nodes.sort_by_cached_key(|node| node.serial);
-        nodes
+        let nodes = nodes.filter(|node| !node.has(Flags::REMOVED));
+        let mut by_age: Vec<_> = nodes.map(|node| (node.serial, node)).collect();
+        by_age.sort_unstable_by_key(|&(serial, _)| serial);
+        by_age.into_iter().map(|(_, node)| node).collect()
     }
 
     #[inline]

@@ -148,7 +148,7 @@ impl Timers {
             }
         });
         if lanes_due > 1 {
-            due.sort_unstable_by_key(|timer| (timer.time, timer.rank));
+            Due::sort(due);
         }
         unfinished
     }

@@ -221,6 +221,9 @@ impl<'a, S: 'static, K: Kind> Builder<'a, S, K> {
         let source = Source::<K>::wrap(node);
         let node = &source.node;
         match self.waits_for {
+            // The role is known when compiling, and spares other kinds this code.
+            WaitsFor::Time(..) if K::ROLE != Role::Timer => {}
+            WaitsFor::Descriptor { .. } if K::ROLE != Role::Io => {}
             WaitsFor::Time(clock, time, accuracy) if self.extras.is_none() => {
                 core.start_bare_timer(
                     node,

@@ -1,12 +1,12 @@
 //! One descriptor for all of a kind's sources of one priority, as signals and inotify have.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::os::fd::AsFd;
 use std::rc::{Rc, Weak};
 
 use crate::kind::{Cause, Control, Kind};
+use crate::types::NumberMap;
 use crate::{EventLoop, Events, OnError, Outcome, Priority, Result, Source, SourceKind};
 
 /// What a group keeps, and how it reads its descriptor.
@@ -25,7 +25,7 @@ pub(super) struct Group<T: Reads> {
     all: Rc<Groups<T>>,
 }
 
-struct Groups<T: Reads>(RefCell<BTreeMap<Priority, Weak<Group<T>>>>);
+struct Groups<T: Reads>(RefCell<NumberMap<Priority, Weak<Group<T>>>>);
 
 impl<T: Reads> Group<T> {
     /// The loop's group for `priority`, made with `open` if there is none.

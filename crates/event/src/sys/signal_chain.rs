@@ -5,6 +5,7 @@
 //! A signal then goes down through each handler once, and never round in a circle.
 
 use std::ffi::{c_int, c_void};
+use std::marker::PhantomData;
 use std::mem::zeroed;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::SeqCst;
@@ -30,10 +31,15 @@ struct Layer {
     next_takes_info: AtomicBool,
 }
 
-/// Our handlers for one signal. Only one thread at a time may install or restore them.
-pub(super) struct Chain {
+/// Names the handlers by a type, so that an unused chain is all zeros and takes no room in the file.
+pub(super) trait Handlers {
     /// One for each layer. They are in one place, since a function may have several addresses.
-    handlers: &'static [Handler; LAYERS],
+    const ALL: &'static [Handler; LAYERS];
+}
+
+/// Our handlers for one signal. Only one thread at a time may install or restore them.
+pub(super) struct Chain<H> {
+    handlers: PhantomData<fn() -> H>,
     layers: [Layer; LAYERS],
     /// How many layers a signal may pass through.
     depth: AtomicUsize,
@@ -51,10 +57,10 @@ fn disposition(signal: c_int) -> Result<libc::sigaction> {
     }
 }
 
-impl Chain {
-    pub(super) const fn new(handlers: &'static [Handler; LAYERS]) -> Self {
+impl<H: Handlers> Chain<H> {
+    pub(super) const fn new() -> Self {
         Self {
-            handlers,
+            handlers: PhantomData,
             layers: [const {
                 Layer {
                     replaced: AtomicPtr::new(null_mut()),
@@ -68,7 +74,7 @@ impl Chain {
 
     fn layer_of(&self, action: &libc::sigaction) -> Option<usize> {
         let is_its = |&handler: &Handler| handler as libc::sighandler_t == action.sa_sigaction;
-        self.handlers.iter().position(is_its)
+        H::ALL.iter().position(is_its)
     }
 
     /// The layer that the kernel calls, unless something else is in charge.
@@ -123,7 +129,7 @@ impl Chain {
         // reads, and it is filled in before the handler, which is async-signal-safe, can run.
         let installed = unsafe {
             let mut action: libc::sigaction = zeroed();
-            action.sa_sigaction = self.handlers[number] as libc::sighandler_t;
+            action.sa_sigaction = H::ALL[number] as libc::sighandler_t;
             action.sa_flags = libc::SA_SIGINFO | flags;
             // Otherwise each pending signal nests a frame, and std's alternate stack holds only two.
             libc::sigfillset(&mut action.sa_mask);

@@ -16,7 +16,7 @@ use rustix::io::Result;
 use super::inbox::Letter;
 use super::mailbox::{Mailbox, Record, record_of};
 use super::signal::SignalSet;
-use super::signal_chain::{Chain, Handler};
+use super::signal_chain::{Chain, Handler, Handlers};
 use crate::types::{Signal, SignalInfo};
 
 struct Listener {
@@ -30,7 +30,7 @@ struct Listener {
 
 struct Slot {
     listeners: AtomicPtr<Listener>,
-    chain: Chain,
+    chain: Chain<Slot>,
 }
 
 static HANDLERS: [Handler; 4] = [
@@ -40,10 +40,14 @@ static HANDLERS: [Handler; 4] = [
     on_signal::<3>,
 ];
 
+impl Handlers for Slot {
+    const ALL: &'static [Handler; 4] = &HANDLERS;
+}
+
 static SLOTS: [Slot; 65] = [const {
     Slot {
         listeners: AtomicPtr::new(null_mut()),
-        chain: Chain::new(&HANDLERS),
+        chain: Chain::new(),
     }
 }; _];
 

@@ -1,10 +1,11 @@
 //! Maps keyed by a number.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasherDefault, Hasher};
 
 /// Descriptors and slots are not chosen by strangers, so one multiplication is hash enough.
 pub(crate) type NumberMap<K, V> = HashMap<K, V, BuildHasherDefault<NumberHasher>>;
+pub(crate) type NumberSet<K> = HashSet<K, BuildHasherDefault<NumberHasher>>;
 
 #[derive(Default)]
 pub(crate) struct NumberHasher(u64);

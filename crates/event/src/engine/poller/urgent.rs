@@ -7,7 +7,6 @@
 //! and those of the others merely say to ask it. That is the main set at first. Once an entry has
 //! fired during a batch, the urgent set takes over, so that its edges cost no more full polls.
 
-use std::collections::BTreeSet;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::time::Duration;
 
@@ -17,6 +16,7 @@ use super::set::{EDGE, Entries, Entry, Reports, each, is_reused, new_set, token_
 use crate::sys::Descriptor;
 use crate::sys::descriptor::{Control, epoll_control, epoll_wait, poll_at_once};
 use crate::types::Events;
+use crate::types::NumberSet;
 
 /// Each set costs a descriptor, and a system call when one of its entries changes.
 const MOST_SETS: usize = 4;
@@ -31,7 +31,7 @@ struct UrgentSet {
     /// only, and adding them to a set is such a poll, so they are polled directly.
     apart: Vec<libc::pollfd>,
     /// The tokens of the members whose edges count when this set reports them.
-    counts_edges_of: BTreeSet<u64>,
+    counts_edges_of: NumberSet<u64>,
     /// Those that it takes over after the next full poll.
     takes_over: Vec<u64>,
 }
@@ -43,7 +43,7 @@ impl UrgentSet {
             batch,
             set,
             apart: Vec::new(),
-            counts_edges_of: BTreeSet::new(),
+            counts_edges_of: NumberSet::default(),
             takes_over: Vec::new(),
         };
         each(entries)

@@ -2,7 +2,6 @@
 //! need a `SIGCHLD` and a scan of the sources that want them.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
 use rustix::io::Errno;
@@ -13,16 +12,17 @@ use crate::kind::{Any, Cause, Control, Kind};
 use crate::sources::signal::Registry;
 use crate::sys::process::wait;
 use crate::sys::signal::{SignalSet, Signalfd};
-use crate::{Error, EventLoop, Events, Outcome, Result, Signal, Source, SourceId, SourceKind};
+use crate::types::NumberMap;
+use crate::{Error, EventLoop, Events, Outcome, Result, Signal, Source, SourceKind};
 
 type Scanned = (Control<Any>, Weak<Process>);
 
 /// What a loop's child sources share.
 #[derive(Default)]
 pub(super) struct Children {
-    pub(super) by_pid: RefCell<BTreeMap<u32, Weak<Process>>>,
-    /// The live sources that want stops or continuations, oldest first.
-    scanned: RefCell<BTreeMap<SourceId, Scanned>>,
+    pub(super) by_pid: RefCell<NumberMap<u32, Weak<Process>>>,
+    /// The live sources that want stops or continuations, oldest first. Each `SIGCHLD` visits them all.
+    scanned: RefCell<Vec<Scanned>>,
     scanner: OnceCell<Source<Scanner>>,
 }
 
@@ -55,18 +55,27 @@ impl Children {
         process: &Rc<Process>,
     ) -> Result<()> {
         self.with_scanner(source.ev(), Scanner::listen)??;
-        self.scanned
-            .borrow_mut()
-            .insert(source.id(), (source.clone(), Rc::downgrade(process)));
+        if let Err(place) = self.place_of(source) {
+            let scanned = (source.clone(), Rc::downgrade(process));
+            self.scanned.borrow_mut().insert(place, scanned);
+        }
         self.catch_up(source, process);
         Ok(())
     }
 
     pub(super) fn stop_scanning(self: &Rc<Self>, source: &Control<Any>) {
-        let was_scanned = self.scanned.borrow_mut().remove(&source.id()).is_some();
-        if was_scanned && self.scanned.borrow().is_empty() {
+        let Ok(place) = self.place_of(source) else {
+            return;
+        };
+        self.scanned.borrow_mut().remove(place);
+        if self.scanned.borrow().is_empty() {
             _ = self.with_scanner(source.ev(), Scanner::stop_listening);
         }
+    }
+
+    fn place_of(&self, source: &Control<Any>) -> Result<usize, usize> {
+        let scanned = self.scanned.borrow();
+        scanned.binary_search_by_key(&source.id(), |(other, _)| other.id())
     }
 
     /// Looks for a stop or continuation whose `SIGCHLD` came while the source was off or pending.
@@ -80,7 +89,7 @@ impl Children {
     /// Returns whether any child has stopped or continued.
     fn scan(&self) -> bool {
         let mut found = false;
-        for (source, process) in self.scanned.borrow().values() {
+        for (source, process) in self.scanned.borrow().iter() {
             let Some(process) = process.upgrade() else {
                 continue;
             };

@@ -6,6 +6,8 @@ use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::time::Duration;
 
+use sdevent_clock::micros_rounded_up;
+
 use self::channel::Channel;
 use crate::kind::{Cause, Control, Kind};
 use crate::{
@@ -53,8 +55,8 @@ impl Trigger {
         };
         format!(
             "{stall} {} {}\0",
-            self.threshold.as_micros(),
-            self.window.as_micros()
+            micros_rounded_up(self.threshold),
+            micros_rounded_up(self.window)
         )
         .into()
     }

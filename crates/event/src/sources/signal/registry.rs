@@ -1,13 +1,13 @@
 //! A loop's signal sources by signal, and the signals that have left the kernel for them.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use libc::signalfd_siginfo;
 
 use crate::kind::Control;
 use crate::sys::share_signal;
+use crate::types::NumberMap;
 use crate::{Signal, SignalInfo};
 
 /// What a source has been given from a signalfd.
@@ -51,7 +51,7 @@ impl Taken {
 
 #[derive(Default)]
 pub(crate) struct Registry {
-    pub(super) sources: RefCell<BTreeMap<Signal, Rc<Taken>>>,
+    pub(super) sources: RefCell<NumberMap<Signal, Rc<Taken>>>,
     /// Is asked to check whenever a `SIGCHLD` has been taken.
     pub(crate) sigchld_watcher: RefCell<Option<Control<crate::kind::Any>>>,
 }
