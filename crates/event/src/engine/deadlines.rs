@@ -184,6 +184,14 @@ impl Core {
         self.wake_host();
     }
 
+    /// As setting the time to never, but it leaves the timer queue.
+    #[inline]
+    pub(crate) fn clear_time(&self, node: &Node) {
+        self.unqueue_deadline(node);
+        node.clear(Flags::EXPIRED);
+        node.timer.set_time(NEVER);
+    }
+
     #[inline]
     pub(crate) fn clock(&self, node: &Node) -> Option<ClockId> {
         clock_of(node.lane())

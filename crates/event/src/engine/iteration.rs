@@ -8,7 +8,7 @@ use sdevent_clock::ClockId;
 use super::callbacks::Unwinding;
 use super::deadlines::HOLD_CLOCK;
 use super::lifecycle::{InUse, note_position};
-use super::state::{Attention, Core, Life, Node};
+use super::state::{Attention, Core, Life, MOST_JOINS, Node};
 use crate::node::{ErasedState, Flags, Role};
 use crate::types::{Error, OnError, Outcome, Result, State};
 
@@ -110,7 +110,7 @@ impl Core {
     #[inline(always)]
     fn iterate(&self, state: &mut ErasedState<'_>, timeout: Option<Duration>) -> Result<bool> {
         let attention = self.attention.get();
-        if attention != Attention::Full && !self.has_mail() && !self.is_forked() {
+        if attention < Attention::BatchOver && !self.has_mail() && !self.is_forked() {
             // The next member of the batch runs next, whatever a poll would find.
             self.iteration.update(|count| count + 1);
             self.time.tick();
@@ -290,7 +290,12 @@ impl Core {
     /// Works out whether, during the batch that runs next, an iteration would find anything else to do.
     #[inline]
     fn decide_on_attention(&self) {
-        let Some(batch) = self.ready.borrow().next_batch() else {
+        // A batch of one is not worth it, unless sources are joining.
+        let batch = match self.joins_left.get() {
+            MOST_JOINS => self.ready.borrow().next_batch(),
+            _ => self.ready.borrow().first_priority(),
+        };
+        let Some(batch) = batch else {
             return;
         };
         let is_outranked = self.poller.borrow().has_more_urgent_watch(batch)
@@ -310,11 +315,7 @@ impl Core {
             || self.has_unreported_failures();
         if !is_outranked && !has_callbacks {
             self.batch_priority.set(batch);
-            self.attention.set(if self.has_watchdog() {
-                Attention::Watchdog
-            } else {
-                Attention::None
-            });
+            self.need_no_attention();
         }
     }
 
@@ -325,8 +326,8 @@ impl Core {
         let Some((node, batch_goes_on)) = self.ready.borrow_mut().pop() else {
             return Ok(());
         };
-        if !batch_goes_on {
-            self.need_attention();
+        if !batch_goes_on && self.attention.get() != Attention::Full {
+            self.attention.set(Attention::BatchOver);
         }
         node.clear(Flags::QUEUED);
         if node.has(Flags::HAS_RATELIMIT) && !self.admit(&node) {

@@ -25,7 +25,7 @@ pub(super) struct InUse<'a>(pub(super) &'a Core, pub(super) &'a Node);
 impl Drop for InUse<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.1.has(Flags::REMOVED) {
+        if self.1.has(Flags::REMOVED) && self.1.can_drop_body() {
             self.0.release(self.1);
         }
     }
@@ -172,15 +172,34 @@ impl Core {
             self.wake_host();
             self.start_waiting(node)
                 .inspect_err(|_| self.record_mode(node, old))?;
-            if is_open && let Err(error) = self.notify(node, Notice::Started) {
-                if node.is_live() {
-                    self.record_mode(node, old);
-                    self.stop_waiting(node);
-                }
-                return Err(error);
+            if is_open {
+                return self
+                    .notify(node, Notice::Started)
+                    .inspect_err(|_| self.undo_start(node, old));
             }
         }
         Ok(())
+    }
+
+    /// Turns on a new source of an open kind that waits for nothing yet, as a task does.
+    #[inline(always)]
+    pub(crate) fn start_bare<K: 'static>(
+        &self,
+        node: &Node,
+        started: impl FnOnce(&K) -> Result<()>,
+    ) -> Result<()> {
+        self.record_mode(node, Flags::ENABLED);
+        self.lend_kind(node, started)
+            .unwrap_or(Ok(()))
+            .inspect_err(|_| self.undo_start(node, Flags::empty()))
+    }
+
+    #[cold]
+    fn undo_start(&self, node: &Node, old: Flags) {
+        if node.is_live() {
+            self.record_mode(node, old);
+            self.stop_waiting(node);
+        }
     }
 
     #[inline(always)]

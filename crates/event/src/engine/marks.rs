@@ -2,7 +2,7 @@
 
 use super::flushes::Flush;
 use super::ready::Ready;
-use super::state::{Core, Node, Parts};
+use super::state::{Attention, Core, Node, Parts};
 use crate::node::Flags;
 use crate::types::State;
 
@@ -40,6 +40,11 @@ impl Core {
             && ready.extend_batch(self.priority(node))
         {
             self.joins_left.update(|left| left - 1);
+            if self.attention.get() == Attention::BatchOver
+                && self.batch_priority.get() == self.priority(node)
+            {
+                self.need_no_attention();
+            }
         }
     }
 

@@ -27,33 +27,37 @@ impl Core {
             return;
         }
         let (was_live, _in_use) = (node.is_live(), InUse(self, node));
+        let role = node.class().role;
+        // A task that has finished is in no list but its lane's.
+        let is_bare = role == Role::Open && node.flags.get() == Flags::ENABLED;
         node.set(Flags::REMOVED);
         node.clear(Flags::PENDING);
         self.record_mode(node, Flags::empty());
+        if !is_bare {
+            self.leave_lists(node, was_live);
+        }
+        if node.has_lane() {
+            self.leave_lane(node);
+        }
+        if role == Role::Open && !self.is_forked() {
+            node.lend(|kind| _ = kind.notify(node, Notice::Removed { was_live }));
+        }
+    }
+
+    #[inline(never)]
+    fn leave_lists(&self, node: &Node, was_live: bool) {
         if was_live {
             self.stop_waiting(node);
         }
-        self.leave_lane(node);
         self.set_working(node, false);
         if node.take(Flags::WANTS_CHECK) {
             self.checks.borrow_mut().retain(|&id| id != node.id());
         }
-        if node.class().role == Role::Open && !self.is_forked() {
-            node.lend(|kind| {
-                if was_live {
-                    _ = kind.notify(node, Notice::Stopped);
-                }
-                _ = kind.notify(node, Notice::Removed);
-            });
-        }
     }
 
-    /// Drops what a removed source owns, unless user code still has it.
+    /// Drops what a removed source owns, which user code must have let go of.
     #[inline(never)]
     pub(super) fn release(&self, node: &Node) {
-        if !node.can_drop_body() {
-            return;
-        }
         let _extras = node.take(Flags::HAS_EXTRAS).then(|| {
             let mut all = self.extras.borrow_mut();
             if let Some(capacity) = smaller_capacity::<(u32, usize)>(all.len(), all.capacity()) {

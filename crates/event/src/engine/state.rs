@@ -32,10 +32,12 @@ pub(crate) type Node = NodeRef<Parts>;
 pub(super) const MOST_JOINS: u32 = 32;
 
 /// What the next iteration must do besides running the next member of the batch.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Attention {
     None,
     Watchdog,
+    /// The batch is over. Otherwise, and if a source joins it after all, it is `None` or `Watchdog`.
+    BatchOver,
     Full,
 }
 
@@ -250,6 +252,16 @@ impl Core {
     #[inline]
     pub(super) fn need_attention(&self) {
         self.attention.set(Attention::Full);
+    }
+
+    /// Nothing but the watchdog needs attention while the batch lasts.
+    #[inline]
+    pub(super) fn need_no_attention(&self) {
+        self.attention.set(if self.has_watchdog() {
+            Attention::Watchdog
+        } else {
+            Attention::None
+        });
     }
 
     /// Something has begun to wait at `priority`, which a batch may have to check from now on.

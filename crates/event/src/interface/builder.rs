@@ -258,7 +258,12 @@ impl<'a, S: 'static, K: Kind> Builder<'a, S, K> {
         }
         core.lend_kind(node, |kind: &K| kind.added(Control::view(node)))
             .unwrap_or(Ok(()))?;
-        source.set_enabled(self.enabled)?;
+        let is_bare = node.flags.get().is_empty() && !node.has_lane() && core.is_open();
+        if K::ROLE == Role::Open && self.enabled == Enabled::On && is_bare {
+            core.start_bare(node, |kind: &K| kind.started(Control::view(node)))?;
+        } else {
+            source.set_enabled(self.enabled)?;
+        }
         core.lend_kind(node, |kind: &K| kind.attached(Control::view(node)));
         Ok(source)
     }

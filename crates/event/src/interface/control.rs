@@ -151,7 +151,7 @@ impl<K> Control<K> {
     #[inline]
     pub fn clear_deadline(&self) {
         if self.deadline().is_some() {
-            self.ask(|core, node| core.set_time(node, NEVER));
+            self.ask(|core, node| core.clear_time(node));
         }
     }
 

@@ -182,7 +182,12 @@ impl<K: Kind> Hooks<Parts> for K {
             Notice::MovingTo(priority) => return self.changing_priority(source, priority),
             Notice::Event(cause) => return self.notice(source, cause),
             Notice::Stopped => self.stopped(source),
-            Notice::Removed => self.removed(source),
+            Notice::Removed { was_live } => {
+                if was_live {
+                    self.stopped(source);
+                }
+                self.removed(source);
+            }
         }
         Ok(())
     }

@@ -47,7 +47,7 @@ pub(crate) enum Notice {
     Started,
     Stopped,
     MovingTo(Priority),
-    Removed,
+    Removed { was_live: bool },
     Event(Cause),
 }
 
