@@ -17,6 +17,7 @@ use crate::task::{current, spawn};
 use crate::time::{Sleep, sleep, sleep_until};
 
 const LONGEST_READ: usize = 64 * 1024;
+const LONGEST_COPY: usize = 512;
 
 /// hyper's timeouts are of seconds, and a busy server has thousands.
 const ACCURACY: Accuracy = Accuracy::within(Duration::from_millis(1));
@@ -56,7 +57,16 @@ impl<T: AsFd + io::Write> rt::Write for Async<T> {
         cx: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        AsyncWrite::poll_write_vectored(self, cx, slices)
+        // The kernel takes longer over a vector than copying a short answer does.
+        if slices.iter().map(|slice| slice.len()).sum::<usize>() > LONGEST_COPY {
+            return AsyncWrite::poll_write_vectored(self, cx, slices);
+        }
+        let (mut bytes, mut length) = ([0; LONGEST_COPY], 0);
+        for slice in slices {
+            bytes[length..][..slice.len()].copy_from_slice(slice);
+            length += slice.len();
+        }
+        AsyncWrite::poll_write(self, cx, &bytes[..length])
     }
 
     fn is_write_vectored(&self) -> bool {

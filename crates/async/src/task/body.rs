@@ -1,6 +1,5 @@
 //! The handler that polls a task's future, in place inside its source.
 
-use std::cell::Cell;
 use std::pin::Pin;
 use std::task::{self, Poll, Waker};
 
@@ -33,7 +32,7 @@ impl<S: 'static, T: 'static, F> Handler<S, TaskKind> for Body<F>
 where
     F: Future<Output = Outcome<T>> + 'static,
 {
-    type Data = Cell<Progress<T>>;
+    type Data = Progress<T>;
 
     fn handle(
         self: Pin<&mut Self>,
@@ -57,7 +56,7 @@ where
         let (future, removes) = (self.project().future, Removes(task));
         let poll = || future.poll(&mut task::Context::from_waker(waker));
         match current::enter(task, waker, state, poll) {
-            Poll::Ready(result) => Progress::finish(progress, task, result),
+            Poll::Ready(result) => progress.finish(task, result),
             Poll::Pending => {
                 std::mem::forget(removes);
                 Ok(())
@@ -67,6 +66,6 @@ where
 
     #[inline]
     fn dropped(progress: &Self::Data, task: &Handle<TaskKind>) {
-        Progress::end(progress, task);
+        progress.end(task);
     }
 }

@@ -1,6 +1,5 @@
 //! Starting a task, and owning it.
 
-use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -12,10 +11,9 @@ use sdevent::{Builder, Handle, Outcome, Result, Source};
 use super::body::Body;
 use super::current;
 use super::kind::TaskKind;
-use super::progress::{Cancelled, Progress};
-use super::waiter::Waiter;
+use super::progress::{Progress, Stage};
 
-/// Owns a task. Dropping it cancels the task, and awaiting it gives the task's result, or [`Cancelled`].
+/// Owns a task. Dropping it cancels the task, and awaiting it gives the task's result, or [`Cancelled`](crate::Cancelled).
 ///
 /// Its priority, rate limit, name and error policy are those of the [`Handle`] that it derefs to.
 ///
@@ -33,7 +31,7 @@ impl<T: 'static> Task<T> {
     /// Hands the task to the loop, which keeps it until it has finished.
     #[inline]
     pub fn detach(self) {
-        self.hand_over(Progress::Detached).float();
+        self.hand_over(None).float();
     }
 
     /// Whether the task has finished or been removed, so that awaiting it would not wait.
@@ -42,13 +40,13 @@ impl<T: 'static> Task<T> {
     }
 
     #[inline]
-    pub(super) fn hand_over(self, owner: Progress<T>) -> Source<TaskKind> {
+    pub(super) fn hand_over(self, owner: Option<Stage<T>>) -> Source<TaskKind> {
         self.progress().set(owner);
         self.source
     }
 
     #[inline]
-    fn progress(&self) -> &Cell<Progress<T>> {
+    fn progress(&self) -> &Progress<T> {
         self.source.data().expect("`spawn` attached it with this")
     }
 }
@@ -57,14 +55,7 @@ impl<T: 'static> Future for Task<T> {
     type Output = Outcome<T>;
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Outcome<T>> {
-        match self.progress().replace(Progress::Gone) {
-            Progress::Finished(result) => Poll::Ready(result.map(|value| *value)),
-            Progress::Gone => Poll::Ready(Err(Cancelled.into())),
-            _ => {
-                self.progress().set(Progress::Awaited(Waiter::new(cx)));
-                Poll::Pending
-            }
-        }
+        self.progress().poll(cx)
     }
 }
 
@@ -101,7 +92,7 @@ impl<S: 'static> TaskBuilderExt for Builder<'_, S, TaskKind> {
         future: impl Future<Output = Outcome<T>> + 'static,
     ) -> Result<Task<T>> {
         Ok(Task {
-            source: self.attach_with(Cell::new(Progress::Held), Body { future })?,
+            source: self.attach_with(Progress::new(), Body { future })?,
             output: PhantomData,
         })
     }

@@ -4,8 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::rc::Weak;
+use std::task::{Context, Poll, Waker};
 use std::{io, iter};
 
+use sdevent::kind::Control;
 use sdevent::{Handle, OnError, Outcome, Source, SourceId};
 
 use super::kind::TaskKind;
@@ -16,17 +18,21 @@ use super::waiter::{Waiter, WaiterSlot};
 #[error("the task was removed or panicked before it finished")]
 pub struct Cancelled;
 
-pub(super) enum Progress<T> {
+/// It is empty once nobody is to hear any more: the task is detached or cancelled, or its result is taken.
+pub(super) struct Progress<T>(Cell<Option<Stage<T>>>);
+
+/// Each variant is one word, since the room is taken for as long as the task lives.
+pub(super) enum Stage<T> {
     /// It has a handle, which nobody awaits.
     Held,
-    Awaited(Waiter),
-    Detached,
+    AwaitedByTask(Control<TaskKind>),
+    AwaitedByOther(Box<Waker>),
     InSet(Weak<Members>),
-    /// Boxed, since the room is taken for as long as the task runs.
-    Finished(Outcome<Box<T>>),
-    /// It was cancelled, or its result has been taken.
-    Gone,
+    Finished(Box<T>),
+    Failed(Box<BoxedError>),
 }
+
+type BoxedError = Box<dyn Error + Send + Sync>;
 
 /// The tasks of a set.
 #[derive(Default)]
@@ -36,46 +42,77 @@ pub(super) struct Members {
 }
 
 impl<T> Progress<T> {
-    /// Hands the result to whoever is to have it. Returns the error that the loop is to report.
     #[inline]
-    pub(super) fn finish(
-        this: &Cell<Self>,
-        task: &Handle<TaskKind>,
-        result: Outcome<T>,
-    ) -> Outcome {
-        let waiter = match this.replace(Self::Gone) {
-            Self::Held => None,
-            Self::Awaited(waiter) => Some(waiter),
-            unowned => {
-                this.set(unowned);
-                return result.map(drop);
+    pub(super) fn new() -> Self {
+        Self(Cell::new(Some(Stage::Held)))
+    }
+
+    #[inline]
+    pub(super) fn set(&self, stage: Option<Stage<T>>) {
+        self.0.set(stage);
+    }
+
+    pub(super) fn poll(&self, cx: &Context<'_>) -> Poll<Outcome<T>> {
+        match self.0.take() {
+            Some(Stage::Finished(value)) => return Poll::Ready(Ok(*value)),
+            Some(Stage::Failed(error)) => return Poll::Ready(Err(*error)),
+            None => return Poll::Ready(Err(Cancelled.into())),
+            Some(_) => {}
+        }
+        self.set(Some(match Waiter::new(cx) {
+            Waiter::Task(task) => Stage::AwaitedByTask(task),
+            Waiter::Other(waker) => Stage::AwaitedByOther(Box::new(waker)),
+        }));
+        Poll::Pending
+    }
+
+    /// Hands the result to whoever is to have it. Returns the error that the loop is to report.
+    #[inline(always)]
+    pub(super) fn finish(&self, task: &Handle<TaskKind>, result: Outcome<T>) -> Outcome {
+        match self.0.take() {
+            None => result.map(drop),
+            Some(stage) => self.keep(stage, task, result),
+        }
+    }
+
+    fn keep(&self, stage: Stage<T>, task: &Handle<TaskKind>, result: Outcome<T>) -> Outcome {
+        if let Stage::InSet(_) = stage {
+            self.set(Some(stage));
+            return result.map(drop);
+        }
+        let failed = |error| Stage::Failed(Box::new(error));
+        let (kept, reported) = match (result, task.on_error()) {
+            (Ok(value), _) => (Stage::Finished(Box::new(value)), Ok(())),
+            (Err(error), Ok(OnError::Auto)) if !matches!(stage, Stage::Held) => {
+                (failed(error), Ok(()))
             }
-        };
-        let (result, reported) = match (result, task.on_error()) {
-            (Ok(value), _) => (Ok(Box::new(value)), Ok(())),
-            (Err(error), Ok(OnError::Auto)) if waiter.is_some() => (Err(error), Ok(())),
             // The exit code comes from the original.
-            (Err(error), Ok(OnError::Exit)) => (Err(copy_of(&*error)), Err(error)),
+            (Err(error), Ok(OnError::Exit)) => (failed(copy_of(&*error)), Err(error)),
             (Err(error), _) => {
                 let copy = copy_of(&*error);
-                (Err(error), Err(copy))
+                (failed(error), Err(copy))
             }
         };
-        this.set(Self::Finished(result));
-        if let Some(waiter) = waiter {
-            waiter.wake();
-        }
+        self.set(Some(kept));
+        self.tell(stage, task);
         reported
     }
 
     /// The task has left its loop, finished or not.
-    #[inline]
-    pub(super) fn end(this: &Cell<Self>, task: &Handle<TaskKind>) {
-        match this.replace(Self::Gone) {
-            Self::Awaited(waiter) => waiter.wake(),
-            Self::InSet(members) => _ = members.upgrade().inspect(|set| set.remove(task.id())),
-            finished @ Self::Finished(_) => this.set(finished),
-            Self::Held | Self::Detached | Self::Gone => {}
+    #[inline(always)]
+    pub(super) fn end(&self, task: &Handle<TaskKind>) {
+        if let Some(stage) = self.0.take() {
+            self.tell(stage, task);
+        }
+    }
+
+    fn tell(&self, stage: Stage<T>, task: &Handle<TaskKind>) {
+        match stage {
+            Stage::Held => {}
+            Stage::AwaitedByTask(task) => Waiter::Task(task).wake(),
+            Stage::AwaitedByOther(waker) => waker.wake(),
+            Stage::InSet(members) => _ = members.upgrade().inspect(|set| set.remove(task.id())),
+            Stage::Finished(_) | Stage::Failed(_) => self.set(Some(stage)),
         }
     }
 }
@@ -91,7 +128,7 @@ impl Members {
 
 /// Errors cannot be cloned, so this keeps the text, that of the causes, and an I/O error's kind.
 #[cold]
-pub(crate) fn copy_of(error: &(dyn Error + 'static)) -> Box<dyn Error + Send + Sync> {
+pub(crate) fn copy_of(error: &(dyn Error + 'static)) -> BoxedError {
     let texts = iter::successors(Some(error), |&error| error.source()).map(ToString::to_string);
     let text = texts.collect::<Vec<_>>().join(": ");
     match error.downcast_ref::<io::Error>() {

@@ -8,7 +8,7 @@ use std::task::Poll;
 use sdevent::{Outcome, Result};
 
 use super::handle::{Task, spawn};
-use super::progress::{Members, Progress};
+use super::progress::{Members, Stage};
 use super::waiter::Waiter;
 
 /// Owns any number of tasks, and cancels them when it is dropped.
@@ -51,7 +51,7 @@ impl TaskSet {
     /// Takes a task over.
     pub fn insert(&self, task: Task) {
         if !task.is_finished() {
-            let source = task.hand_over(Progress::InSet(Rc::downgrade(&self.0)));
+            let source = task.hand_over(Some(Stage::InSet(Rc::downgrade(&self.0))));
             self.0.tasks.borrow_mut().insert(source.id(), source);
         }
     }

@@ -1,9 +1,13 @@
 //! Tasks, on simulated time wherever that can be.
 #![allow(clippy::unit_arg)]
 
+#[cfg(feature = "dbus")]
+mod dbus;
 mod descriptors;
 mod dispatch;
 mod failures;
+#[cfg(feature = "http")]
+mod http;
 mod net;
 mod own_process;
 mod ownership;
