@@ -7,11 +7,11 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 
 use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::retry_on_intr;
 
+use super::atomic::{AtomicBool, AtomicPtr, AtomicU32};
 use super::descriptor::above_stdio;
 use super::fork::Origin;
 use crate::types::{Error, Result, SourceId};

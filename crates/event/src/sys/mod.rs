@@ -26,6 +26,9 @@ pub use process::unblock_signals_in;
 pub(crate) use signal_handler::{Subscription, share_signal};
 pub use thread::BackgroundThread;
 
+// The inbox takes these from here, so that its test can give it loom's.
+use std::sync::atomic;
+
 use rustix::io::Errno;
 
 /// The result of a libc call that reports failure as -1 and `errno`.
