@@ -1,4 +1,4 @@
-//! What a new user does first: depend on sdevent, and run the README's example.
+//! What a new user does first: depend on sdevent, and run the README's programs.
 
 use std::path::Path;
 
@@ -26,14 +26,14 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         .args(&selection)
         .run()?;
     let from_packages = outside.join("from-packages");
-    run_readme_example(sh, &from_packages, &unpack(sh, &names, outside)?)?;
+    run_readme_examples(sh, &from_packages, &unpack(sh, &names, outside)?)?;
     cargo_in(sh, &from_packages, "build")
         .args(&selection)
         .run()?;
 
     let url = commit_working_tree(sh)?;
-    let from_git = format!("sdevent = {{ git = {url:?} }}");
-    run_readme_example(sh, &outside.join("from-git"), &from_git)
+    let from_git = ["sdevent", "sdevent-async"].map(|name| format!("{name}.git = {url:?}\n"));
+    run_readme_examples(sh, &outside.join("from-git"), &from_git.concat())
 }
 
 fn published_crates(sh: &Shell) -> Result<Vec<String>> {
@@ -80,18 +80,21 @@ fn commit_working_tree(sh: &Shell) -> Result<String> {
     Ok(format!("file://{}", repository.display()))
 }
 
-fn run_readme_example(sh: &Shell, project: &Path, dependencies: &str) -> Result<()> {
+fn run_readme_examples(sh: &Shell, project: &Path, dependencies: &str) -> Result<()> {
     let readme = sh.read_file("README.md")?;
-    let example = readme.split_once("```rust\n");
-    let example = example.and_then(|(_, rest)| rest.split_once("```"));
-    let (example, _) = example.context("the README has no Rust example")?;
-    sh.write_file(project.join("src/main.rs"), example)?;
+    for (opening, file) in [("```rust,no_run\n", "bin/daemon"), ("```rust\n", "main")] {
+        let example = readme.split_once(opening);
+        let example = example.and_then(|(_, rest)| rest.split_once("```"));
+        let (example, _) = example.context("the README lacks a Rust example")?;
+        sh.write_file(project.join(format!("src/{file}.rs")), example)?;
+    }
     sh.write_file(
         project.join("Cargo.toml"),
         format!("[package]\nname = \"first\"\nedition = \"2024\"\n[dependencies]\n{dependencies}"),
     )?;
 
-    let printed = cargo_in(sh, project, "run").read()?;
+    cargo_in(sh, project, "build").run()?;
+    let printed = cargo_in(sh, project, "run").arg("--bin=first").read()?;
     ensure!(
         printed == "tick 1\ntick 2\ntick 3",
         "the README's example printed {printed:?}"
