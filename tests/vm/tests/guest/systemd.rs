@@ -1,6 +1,7 @@
 //! Debian's systemd and journald, unmodified, with libsdevent as their loop.
 
-use std::fs;
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -38,25 +39,29 @@ fn show(machine: &Machine, unit: &str, property: &str) -> Result<String> {
     ))
 }
 
-/// The file whose code made the system call that the process sleeps in, or else "running".
-///
-/// sdevent calls the kernel directly, so its file shows here. systemd's own loop goes through libc.
+/// The file whose code called libc to make the system call that the process sleeps in.
 fn sleeps_in(pid: &str) -> Result<String> {
+    let hex = |digits: &str| u64::from_str_radix(digits, 16);
     let call = fs::read_to_string(format!("/proc/{pid}/syscall"))?;
-    let Some((_, counter)) = call.trim().rsplit_once(" 0x") else {
+    // The line ends with the stack pointer and the program counter, unless it is "running".
+    let Some(stack_pointer) = call.rsplit(" 0x").nth(1) else {
         return Ok(call);
     };
-    let hex = |digits| u64::from_str_radix(digits, 16);
-    for mapping in fs::read_to_string(format!("/proc/{pid}/maps"))?.lines() {
-        let mut fields = mapping.split(['-', ' ']);
-        let mut address = || {
-            anyhow::Ok(u64::from_str_radix(
-                fields.next().context("an address")?,
-                16,
-            )?)
-        };
-        if (address()?..address()?).contains(&hex(counter)?) {
-            return Ok(mapping.rsplit('/').next().unwrap_or_default().to_owned());
+    let mut stack = [[0; 8]; 16];
+    File::open(format!("/proc/{pid}/mem"))?
+        .read_exact_at(stack.as_flattened_mut(), hex(stack_pointer)?)?;
+
+    let maps = fs::read_to_string(format!("/proc/{pid}/maps"))?;
+    let code = maps
+        .lines()
+        .filter(|mapping| mapping.contains(" r-xp ") && !mapping.contains("/libc.so"));
+    for word in stack.map(u64::from_ne_bytes) {
+        for mapping in code.clone() {
+            let mut fields = mapping.split(['-', ' ']);
+            let mut address = || anyhow::Ok(hex(fields.next().context("an address")?)?);
+            if (address()?..address()?).contains(&word) {
+                return Ok(mapping.rsplit('/').next().unwrap_or_default().to_owned());
+            }
         }
     }
     Ok(call)
