@@ -235,3 +235,10 @@ SCENARIO(parenthood_is_not_checked_when_adding) {
     SHOW(sd_event_add_child(loop, NULL, getpid(), WEXITED, on_child, NULL));
     drain();
 }
+
+SCENARIO(prepare_polls_for_a_stop_source_even_if_it_has_gone) {
+    block(SIGCHLD);
+    add_timer("due", 0, 1);
+    drop(add_child("child", 1, spawn_sleeper(), WEXITED | WSTOPPED));
+    SHOW(sd_event_prepare(loop));
+}

@@ -221,3 +221,18 @@ SCENARIO(a_dead_loop_leaves_no_descriptor_behind) {
     loop = sd_event_unref(loop);
     SHOW(count_fds("") - 3);
 }
+
+static void show_the_post(void *userdata) {
+    on_destroy(userdata);
+    show_source(named("post"));
+}
+
+static void add_a_post_and_drop(Source *source) {
+    add_post("post", 2);
+    drop(source);
+}
+
+SCENARIO(a_running_source_is_destroyed_before_new_posts_are_marked) {
+    MUST(sd_event_source_set_destroy_callback(with_action(add_defer("defer", 1), add_a_post_and_drop), show_the_post));
+    drain();
+}

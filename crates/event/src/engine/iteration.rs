@@ -375,11 +375,11 @@ impl Core {
         };
         std::mem::forget(unwinding);
 
-        // Posts go ahead of a defer that runs again, and so does any equal that the handler made pending.
-        self.mark_posts(role);
         if outcome.is_err() || node.has(Flags::REMOVED | Flags::FAILING) {
             return self.conclude(state, &node, outcome);
         }
+        // Posts go ahead of a defer that runs again, and so does any equal that the handler made pending.
+        self.mark_posts(role);
         self.await_next_event(node, role);
         Ok(())
     }
@@ -400,7 +400,10 @@ impl Core {
     #[inline(never)]
     fn conclude(&self, state: &mut ErasedState<'_>, node: &Node, outcome: Outcome) -> Result<()> {
         let (role, in_use) = (node.class().role, InUse(self, node));
-        self.await_next_event(node.clone(), role);
+        if !node.has(Flags::REMOVED) {
+            self.mark_posts(role);
+            self.await_next_event(node.clone(), role);
+        }
         match outcome {
             Ok(()) => self.note_success(node, false),
             Err(error) => self.handle_failure(node, error, |node| self.stays_ready(node)),

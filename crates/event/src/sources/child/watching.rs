@@ -1,7 +1,7 @@
 //! Learning what children do. A pidfd reports the exit; stops and continuations
 //! need a `SIGCHLD` and a scan of the sources that want them.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
 use rustix::io::Errno;
@@ -37,6 +37,7 @@ impl Children {
                 children: Rc::downgrade(self),
                 signals: ev.shared(Registry::default),
                 sigchld: RefCell::default(),
+                kept_for_scan: Cell::default(),
             };
             // It stands for sources of any priority.
             let scanner = ev.add_helper(scanner, i64::MIN)?;
@@ -46,7 +47,10 @@ impl Children {
     }
 
     pub(super) fn request_scan(self: &Rc<Self>, ev: &EventLoop) -> Result<()> {
-        self.with_scanner(ev, |_, scanner| scanner.request_check())
+        self.with_scanner(ev, |scanner, source| {
+            scanner.kept_for_scan.set(Some(Rc::clone(self)));
+            source.request_check();
+        })
     }
 
     pub(super) fn start_scanning(
@@ -113,6 +117,8 @@ struct Scanner {
     children: Weak<Children>,
     signals: Rc<Registry>,
     sigchld: RefCell<Option<Signalfd>>,
+    /// As upstream, a scan that was asked for makes `prepare` poll even if every child has gone.
+    kept_for_scan: Cell<Option<Rc<Children>>>,
 }
 
 impl Scanner {
@@ -140,6 +146,7 @@ impl Kind for Scanner {
 
     fn notice(&self, scanner: &Control<Self>, cause: Cause) -> Result<()> {
         if cause == Cause::Check {
+            let _kept = self.kept_for_scan.take();
             // A child may have written more since the poll, and then stopped.
             if self
                 .children
