@@ -27,6 +27,9 @@ const LIMITS: &[(&str, Confine)] = &[
     ("system-service", filter_calls),
 ];
 
+/// These would never end if every iteration lacked descriptors. The loop's own tests lift the shortage.
+const OPEN_AS_THEY_RUN: [&str; 2] = ["accept", "connect"];
+
 /// Hands the filter's calls to the cases.
 const ALLOWED_CALLS: &str = "SDEVENT_ALLOWED_CALLS";
 
@@ -35,6 +38,9 @@ pub(crate) fn check() -> Result<()> {
     for (limit, _) in LIMITS {
         cases.extend(
             scenarios::runs()
+                .filter(|(scenario, _)| {
+                    !(limit.contains("descriptor") && OPEN_AS_THEY_RUN.contains(scenario))
+                })
                 .map(|(scenario, driver)| format!("confine {scenario} {driver} {limit}")),
         );
     }

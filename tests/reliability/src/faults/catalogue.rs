@@ -3,6 +3,11 @@
 /// Calls that share a manual page, and its errors, separated by spaces.
 const PAGES: &[(&str, &str)] = &[
     (
+        "accept4",
+        "EAGAIN EBADF ECONNABORTED EFAULT EINTR EINVAL EMFILE ENFILE ENOBUFS ENOMEM ENOTSOCK \
+         EOPNOTSUPP EPERM EPROTO",
+    ),
+    (
         "clone clone3 fork vfork",
         "EAGAIN EINVAL ENOMEM ENOSPC EPERM",
     ),
@@ -27,6 +32,12 @@ const PAGES: &[(&str, &str)] = &[
         "EACCES EBADF EFAULT EINVAL ELOOP ENAMETOOLONG ENOENT ENOMEM ENOTDIR EOVERFLOW",
     ),
     ("getcwd", "EACCES EFAULT EINVAL ENAMETOOLONG ENOENT ENOMEM"),
+    (
+        "getpeername",
+        "EBADF EFAULT EINVAL ENOBUFS ENOTCONN ENOTSOCK",
+    ),
+    ("getsockopt", "EBADF EFAULT EINVAL ENOPROTOOPT ENOTSOCK"),
+    ("getsockname", "EBADF EFAULT EINVAL ENOBUFS ENOTSOCK"),
     (
         "inotify_add_watch",
         "EACCES EBADF EEXIST EFAULT EINVAL ENAMETOOLONG ENOENT ENOMEM ENOSPC ENOTDIR",
@@ -111,14 +122,14 @@ pub(super) fn is_the_librarys(call: &str, arguments: [u64; 6]) -> bool {
 const FALSEHOODS: &[(&str, &str, &str)] = &[
     // That the child has been reaped, is not ours, or cannot be killed.
     (
-        "abandoned-child c pidfd spawn stopped-child",
+        "abandoned-child c output pidfd spawn stopped-child",
         "waitid",
         "EAGAIN ECHILD EINVAL ESRCH",
     ),
     ("pidfd", "pidfd_send_signal", "EBADF EINVAL EPERM ESRCH"),
     // That a pointer or a signal's number is bad.
     (
-        "abandoned-child c signal-blocked-here signal-four-loops signalfd spawn stopped-child",
+        "abandoned-child c output signal-blocked-here signal-four-loops signalfd spawn stopped-child",
         "rt_sigprocmask",
         "EFAULT EINVAL",
     ),
@@ -150,8 +161,29 @@ const FALSEHOODS: &[(&str, &str, &str)] = &[
     ("pressure", "read", "EAGAIN EINTR"),
 ];
 
+/// Falsehoods that are not told at all.
+const UNTOLD: &[(&str, &str, &str)] = &[
+    // That a file is not there. The scenario would only wait for it, until its patience ends.
+    ("watch-path", "inotify_add_watch", "ENOENT ENOTDIR"),
+    (
+        "watch-path",
+        "readlink readlinkat newfstatat stat statx",
+        "EACCES ELOOP ENOENT ENOTDIR",
+    ),
+    // AddressSanitizer makes this call too as a thread starts, and ends the process if it fails.
+    ("blocking", "rt_sigprocmask", "EFAULT EINVAL"),
+];
+
 pub(super) fn is_falsehood(scenario: &str, call: &str, errno: &str) -> bool {
-    FALSEHOODS
+    is_in(FALSEHOODS, scenario, call, errno)
+}
+
+pub(super) fn is_untold(scenario: &str, call: &str, errno: &str) -> bool {
+    is_in(UNTOLD, scenario, call, errno)
+}
+
+fn is_in(table: &[(&str, &str, &str)], scenario: &str, call: &str, errno: &str) -> bool {
+    table
         .iter()
         .any(|row| lists(row.0, scenario) && lists(row.1, call) && lists(row.2, errno))
 }

@@ -107,7 +107,7 @@ fn plan(runs: Vec<(&str, &str)>) -> Result<Vec<Planned>> {
             let nth = std::mem::replace(count, *count + 1);
             let errors = catalogue::errors_of(call)
                 .with_context(|| format!("{scenario} calls {call}, which the catalogue lacks"))?;
-            for errno in errors {
+            for errno in errors.filter(|errno| !catalogue::is_untold(scenario, call, errno)) {
                 plan.extend(DURATIONS.map(|times| Planned {
                     arguments: format!(
                         "fail {scenario} {driver} {call} {errno} {nth} {times} {heap}"

@@ -3,6 +3,7 @@
 //! A program fails if the library panics, breaks an invariant or a promise of
 //! dispatch, leaks, or trips AddressSanitizer.
 
+mod building_blocks;
 mod c_calls;
 mod c_side;
 mod callbacks;

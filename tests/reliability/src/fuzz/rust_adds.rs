@@ -44,7 +44,8 @@ fn clock_id(clock: i32) -> Result<ClockId> {
 
 impl World {
     pub(super) fn add_in_rust(self: &Rc<Self>, slot: Slot, blueprint: Blueprint) -> Result<()> {
-        let source = self.make_in_rust(slot, blueprint)?;
+        let block = self.make_building_block(slot, blueprint);
+        let source = block.unwrap_or_else(|| self.make_in_rust(slot, blueprint))?;
         self.handles.borrow_mut().push((slot, source.handle()));
         if self.dice().one_in(self.floating_odds) {
             source.float();
@@ -202,7 +203,7 @@ impl World {
         })
     }
 
-    fn set_up<'a, K: Kind>(
+    pub(super) fn set_up<'a, K: Kind>(
         self: &Rc<Self>,
         mut builder: Builder<'a, (), K>,
         slot: Slot,

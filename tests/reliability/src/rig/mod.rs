@@ -5,7 +5,7 @@ mod bursts;
 mod running;
 mod squeeze;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
@@ -42,6 +42,8 @@ fn armed<R>(armed: bool, action: impl FnOnce() -> R) -> R {
 
 pub(crate) struct Rig {
     pub(crate) ev: LoopHandle,
+    /// Runs when the loop has been dropped.
+    pub(crate) before_census: Cell<fn()>,
     driver: Driver,
     squeeze: Squeeze,
     bursts: Option<Bursts>,
@@ -61,6 +63,7 @@ impl Rig {
         let failures = Rc::<RefCell<Vec<_>>>::default();
         let rig = Self {
             ev: ev.handle(),
+            before_census: Cell::new(|| ()),
             driver,
             squeeze,
             bursts: (squeeze == Squeeze::SignalBursts)
@@ -76,6 +79,7 @@ impl Rig {
         scenario(&rig)?;
         before.require_close_on_exec()?;
         rig.call(|| drop(ev))?;
+        rig.before_census.get()();
         drop(rig);
         before.require_unchanged()
     }

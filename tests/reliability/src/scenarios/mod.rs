@@ -1,5 +1,6 @@
 //! Short programs that between them use every kind of source, and say what each must hear.
 
+mod building_blocks;
 mod c_sources;
 mod children;
 mod descriptors;
@@ -45,6 +46,11 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("inotify", files::inotify),
     ("pressure", files::pressure),
     ("kernel-pressure", files::kernel_pressure),
+    ("blocking", building_blocks::blocking),
+    ("accept", building_blocks::accept),
+    ("connect", building_blocks::connect),
+    ("output", building_blocks::output),
+    ("watch-path", building_blocks::watch_path),
     ("c", c_sources::every_owner),
 ];
 

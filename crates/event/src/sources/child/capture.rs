@@ -11,6 +11,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::process::Process;
 use super::status::ChildInfo;
 use crate::kind::{Any, Control};
+use crate::sys::descriptor::above_stdio;
 use crate::{Error, Events, Origin, Result, sys};
 
 /// The most that is read from one pipe in one run, so that a flood cannot starve other sources.
@@ -32,17 +33,21 @@ impl Capture {
             // Nobody could write to it, and the command would wait for that.
             child.stdin = None;
             let stdout = child.stdout.take().map(OwnedFd::from);
-            [stdout, child.stderr.take().map(OwnedFd::from)].map(|pipe| pipe.map(PipeReader::from))
+            [stdout, child.stderr.take().map(OwnedFd::from)]
+                .map(|pipe| pipe.map(above_stdio).transpose())
         });
-        let capture = Self {
+        let mut capture = Self {
             leader,
-            pipes: pipes.unwrap_or_default(),
+            pipes: [None, None],
             bytes: Default::default(),
             awaits_exit: false,
             origin: Origin::here()?,
         };
-        for pipe in capture.pipes.iter().flatten() {
-            ioctl_fionbio(pipe, true).map_err(Error::os("ioctl"))?;
+        for (place, pipe) in capture.pipes.iter_mut().zip(pipes.into_iter().flatten()) {
+            if let Some(pipe) = pipe.map_err(Error::os("fcntl"))? {
+                ioctl_fionbio(&pipe, true).map_err(Error::os("ioctl"))?;
+                *place = Some(pipe.into());
+            }
         }
         Ok(capture)
     }

@@ -114,9 +114,6 @@ fn start(source: &Control<Any>, address: &SocketAddrAny) -> Result<OwnedFd> {
 fn check(socket: &OwnedFd) -> Result<()> {
     sockopt::socket_error(socket)??;
     // With nothing listening on a local port, the kernel may pick that very port, and connect it to itself.
-    let own = net::getsockname(socket)?;
-    match net::getpeername(socket) {
-        Ok(Some(peer)) if peer == own => Err(Errno::CONNREFUSED),
-        _ => Ok(()),
-    }
+    let is_itself = net::getpeername(socket)? == Some(net::getsockname(socket)?);
+    (!is_itself).then_some(()).ok_or(Errno::CONNREFUSED)
 }

@@ -1,7 +1,7 @@
 //! The inotify descriptor that the watched paths of one priority share.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -29,7 +29,7 @@ type Followers = BTreeMap<SourceId, Rc<Follower>>;
 pub(super) struct Instance {
     fd: OwnedFd,
     /// The paths that pass each watch, by the name that they look up there.
-    by_watch: RefCell<HashMap<i32, HashMap<OsString, Followers>>>,
+    by_watch: RefCell<BTreeMap<i32, BTreeMap<OsString, Followers>>>,
 }
 
 impl Instance {
@@ -107,7 +107,7 @@ impl Instance {
                 .filter_map(|name| by_name.get(name))
                 .for_each(tell),
             None if events.contains(ReadFlags::QUEUE_OVERFLOW) => {
-                by_watch.values().flat_map(HashMap::values).for_each(tell);
+                by_watch.values().flat_map(BTreeMap::values).for_each(tell);
             }
             None => {}
         }

@@ -30,7 +30,7 @@ pub(super) struct Step {
 }
 
 /// What tells one saved file from another.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Version {
     identity: (u64, u64),
     size: u64,
@@ -46,8 +46,13 @@ impl Version {
         }
     }
 
+    /// A file that cannot be looked at for now, as for want of memory, has not been removed.
     pub(super) fn at(path: &Path) -> Option<Self> {
-        fs::metadata(path).ok().as_ref().map(Self::of)
+        match fs::metadata(path).map_err(|error| Errno::from_io_error(&error)) {
+            Ok(file) => Some(Self::of(&file)),
+            Err(Some(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS | Errno::LOOP)) => None,
+            Err(_) => Some(Self::default()),
+        }
     }
 }
 
