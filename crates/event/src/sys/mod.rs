@@ -25,6 +25,7 @@ pub(crate) use inbox::{Inbox, Letter};
 pub use process::unblock_signals_in;
 pub(crate) use signal_handler::{Subscription, share_signal};
 pub use thread::BackgroundThread;
+pub(crate) use thread::SignalMask;
 
 // The inbox takes these from here, so that its test can give it loom's.
 use std::sync::atomic;

@@ -1,9 +1,10 @@
 //! Threads that take none of the program's signals, and that a forked child can start.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_void};
-use std::mem::{ManuallyDrop, zeroed};
+use std::mem::{ManuallyDrop, transmute_copy, zeroed};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 use super::fork::Origin;
 use crate::types::{Error, Result};
@@ -102,19 +103,65 @@ extern "C" fn run(start: *mut c_void) -> *mut c_void {
     null_mut()
 }
 
+fn all_but_faults() -> libc::sigset_t {
+    // SAFETY: all zeros is a valid set.
+    unsafe {
+        let mut all = zeroed();
+        libc::sigfillset(&mut all);
+        for fault in FAULTS {
+            libc::sigdelset(&mut all, fault);
+        }
+        all
+    }
+}
+
+/// The signals that a thread blocks: the start of a `sigset_t`, of which no architecture uses more.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct SignalMask([u8; 16]);
+
+impl SignalMask {
+    fn of(set: &libc::sigset_t) -> Self {
+        // SAFETY: a set is plain bits, and longer than this.
+        Self(unsafe { transmute_copy(set) })
+    }
+
+    pub(crate) fn of_this_thread() -> Self {
+        // SAFETY: all zeros is a valid set, and a null new set changes nothing.
+        unsafe {
+            let mut set = zeroed();
+            libc::pthread_sigmask(libc::SIG_BLOCK, null(), &mut set);
+            Self::of(&set)
+        }
+    }
+
+    /// What a [`BackgroundThread`] starts with.
+    pub(crate) fn background() -> Self {
+        Self::of(&all_but_faults())
+    }
+
+    /// Makes it this thread's mask, unless it was the last to be adopted here.
+    pub(crate) fn adopt(self) {
+        thread_local!(static ADOPTED: Cell<Option<SignalMask>> = const { Cell::new(None) });
+        if ADOPTED.replace(Some(self)) != Some(self) {
+            // SAFETY: any bits are a valid set, and it is longer than what is written.
+            unsafe {
+                let mut set: libc::sigset_t = zeroed();
+                (&raw mut set).cast::<Self>().write(self);
+                libc::pthread_sigmask(libc::SIG_SETMASK, &set, null_mut());
+            }
+        }
+    }
+}
+
 /// Becomes this thread's mask again when it is dropped.
 struct SavedMask(libc::sigset_t);
 
 impl SavedMask {
     fn block_all_but_faults() -> Self {
-        // SAFETY: all zeros is a valid set, and both sets outlive the calls.
+        // SAFETY: all zeros is a valid set, and both sets outlive the call.
         unsafe {
-            let (mut all, mut before) = (zeroed(), zeroed());
-            libc::sigfillset(&mut all);
-            for fault in FAULTS {
-                libc::sigdelset(&mut all, fault);
-            }
-            libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+            let mut before = zeroed();
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all_but_faults(), &mut before);
             Self(before)
         }
     }

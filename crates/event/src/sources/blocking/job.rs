@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::pool::{Pool, Task};
 use super::threads::lock;
 use crate::kind::{Control, Kind, Remote};
+use crate::sys::SignalMask;
 use crate::{EventLoop, Outcome, Priority, Result, SourceKind};
 
 const DEFAULT_THREADS: usize = 64;
@@ -65,6 +66,8 @@ struct Shared<T> {
     stage: Mutex<Stage<T>>,
     cancellation: Cancellation,
     remote: Remote,
+    /// That of the loop's thread, since a command that the work starts inherits it.
+    mask: SignalMask,
 }
 
 /// A [`Shared`] of any type.
@@ -78,6 +81,7 @@ impl<T: Send> Runnable for Shared<T> {
         let Stage::Queued(work) = replace(&mut *lock(&self.stage), Stage::Empty) else {
             return;
         };
+        self.mask.adopt();
         let result = catch_unwind(AssertUnwindSafe(|| work(&self.cancellation)));
         *lock(&self.stage) = Stage::Done(result.map_err(|panic| Panicked(Mutex::new(panic))));
         self.remote.wake();
@@ -110,6 +114,7 @@ impl<T: Send + 'static> Job<T> {
             stage: Mutex::new(Stage::Queued(work)),
             cancellation: Cancellation(AtomicBool::new(false)),
             remote: source.remote()?,
+            mask: SignalMask::of_this_thread(),
         });
         LoopPool::of(source.ev())?.0.submit(shared.clone())?;
         Ok(Self(shared))

@@ -87,8 +87,9 @@ impl<S: 'static> EventLoop<S> {
     /// ```
     ///
     /// Work joins the queue when its source is first on, and is taken from there in order, whatever the
-    /// priorities. [Up to 64](Self::set_blocking_threads) threads start as they are needed, take no
-    /// signals, and end after 10 s without work. The source turns off when it has had its result.
+    /// priorities. [Up to 64](Self::set_blocking_threads) threads start as they are needed, and end after
+    /// 10 s without work. The work has the signal mask that the loop's thread had, as on a thread of its
+    /// own; an idle thread takes no signal. The source turns off when it has had its result.
     ///
     /// Dropping the source drops work that has not begun, and [tells](Cancellation) work that has.
     /// Nothing waits for that to end, not even dropping the loop.
