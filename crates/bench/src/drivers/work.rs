@@ -2,12 +2,15 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result};
 
-use super::{Fd, tally};
+use super::tally;
+
+/// A descriptor that stays open for the rest of the process.
+pub(crate) type Fd = BorrowedFd<'static>;
 
 /// Numbered connections, and the work for input on one of them.
 pub(crate) trait Work: Sync + 'static {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::run_each_once;
+use super::common::run_each_once;
 use crate::drivers::{Calloop, Channels, RustApi};
 use crate::harness::Target::Speedup;
 use crate::harness::{Job, Peer, Row};

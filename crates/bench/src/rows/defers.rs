@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{expect_each_ran_once, idle_fd, on, run_each_once, time_turns};
+use super::common::{expect_each_ran_once, idle_fd, on, run_each_once, time_turns};
 use crate::drivers::{Defers, Kind, SECOND, Sources};
 use crate::harness::Target::{AtMost, Speedup};
 use crate::harness::{Job, Row};

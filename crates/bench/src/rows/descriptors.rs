@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{
+use super::common::{
     URGENT, expect_next, idle_fd, loop_serving, make_ready, on, random, ready_fd, run_each_once,
     time_turns,
 };

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
+use super::common::{URGENT, on, random, ready_fd, run_each_once};
 use super::timers::{far, loop_with_timers};
-use super::{URGENT, on, random, ready_fd, run_each_once};
 use crate::drivers::{Kind, MILLISECOND, Mode, PERIOD, Readers, SECOND, Sources, Timers, tally};
 use crate::harness::Target::{AtMost, FlatFrom};
 use crate::harness::{Job, Row, Unit};

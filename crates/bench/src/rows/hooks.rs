@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use super::{expect_each_ran_once, idle_fd, on, run_each_once, time_turns};
+use super::common::{expect_each_ran_once, idle_fd, on, run_each_once, time_turns};
 use crate::drivers::{Kind, MILLISECOND, Mode, SECOND, Sources, tally};
 use crate::harness::{Job, Row};
 

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use tempfile::NamedTempFile;
 
-use super::{expect_next, on, raise, random, run_each_once};
+use super::common::{expect_next, on, raise, random, run_each_once};
 use crate::drivers::{Driver, Kind, Sources};
 use crate::harness::{Job, Row, cpu_spent};
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{expect_next, on, random, ready_fd, run_each_once};
+use super::common::{expect_next, on, random, ready_fd, run_each_once};
 use crate::drivers::{Kind, Mode, Sources};
 use crate::harness::Target::Speedup;
 use crate::harness::{Job, Row};

@@ -7,10 +7,10 @@ use std::os::unix::net::UnixDatagram;
 
 use anyhow::{Context, Result, ensure};
 
-use super::load::{Role, busy_connections};
-use super::{
+use super::common::{
     URGENT, expect_next, idle_fd, loop_serving, make_ready, on, raise, ready_fd, time_turns,
 };
+use super::load::{Role, busy_connections};
 use crate::drivers::{
     AlwaysReady, Channels, Echo, Kind, Mode, RustApi, SECOND, Servers, Sources, Work,
 };

@@ -11,8 +11,8 @@ use futures_lite::{AsyncReadExt, AsyncWriteExt, StreamExt};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 
+use super::common::{expect_each_ran_once, expect_turns, random};
 use super::load::{HTTP_BODY, Role, busy_connections};
-use super::{expect_each_ran_once, expect_turns, random};
 use crate::drivers::tally;
 use crate::harness::Target::{AtMost, Speedup};
 use crate::harness::{Job, Peer, Row, Unit, spent_by};

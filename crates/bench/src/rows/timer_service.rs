@@ -13,7 +13,7 @@ use rustix::time::{
 };
 use sdevent_timers::{TimerService, TimerThread};
 
-use super::random;
+use super::common::random;
 use crate::drivers::{Service, TimerMulti, TokioSleeps, TokioTasks};
 use crate::harness::Target::{AtMost, Behind, Speedup};
 use crate::harness::{Job, Peer, Row, Unit};

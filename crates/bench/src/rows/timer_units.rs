@@ -96,7 +96,7 @@ fn next(job: &Job) -> Result<f64> {
         .map(str::parse::<Calendar>)
         .into_iter()
         .collect::<Result<Vec<_>, _>>()?;
-    let (zone, mut random) = (berlin()?, super::random());
+    let (zone, mut random) = (berlin()?, super::common::random());
     job.time_repeated(|| {
         for calendar in &calendars {
             let base = Timestamp::from_second(START.as_second() + random.i64(0..315_360_000))?;

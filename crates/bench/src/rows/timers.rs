@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
 
-use super::{on, random, run_each_once, time_turns};
+use super::common::{on, random, run_each_once, time_turns};
 use crate::drivers::{Kind, MILLISECOND, SECOND, Sources, Timers, tally};
 use crate::harness::Target::{Outruns, Speedup, Within};
 use crate::harness::{Job, Peer, Row, TooSlow, cpu_spent};

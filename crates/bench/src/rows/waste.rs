@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
+use super::common::{idle_fd, make_ready, on, random, ready_fd, run_each_once};
 use super::descriptors::loop_with_ring;
 use super::timers::{far, loop_with_timers};
-use super::{idle_fd, make_ready, on, random, ready_fd, run_each_once};
 use crate::drivers::{Defers, Driver, Kind, MILLISECOND, Readers, Servers, Sources};
 use crate::harness::Target::{AtMost, Speedup};
 use crate::harness::{Job, Row, Unit};
