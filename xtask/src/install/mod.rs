@@ -2,6 +2,7 @@
 
 mod build;
 mod descriptions;
+mod layout;
 mod link;
 
 use std::env;
@@ -13,17 +14,9 @@ use tempfile::TempDir;
 use xshell::{Shell, cmd};
 
 pub(crate) use self::build::Build;
+pub(crate) use self::layout::{DAEMON_SONAME, HEADERS, Layout, SONAME};
 use self::link::Linker;
 use crate::project;
-
-pub(crate) const SONAME: &str = "libsdevent.so.0";
-pub(crate) const DAEMON_SONAME: &str = "libsdevent-daemon.so.0";
-
-/// Each library's folder under `include`, and its headers' in the checkout.
-pub(crate) const HEADERS: [(&str, &str); 2] = [
-    ("sdevent", "crates/capi/include"),
-    ("sdevent-daemon", "crates/daemon/include"),
-];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -42,20 +35,6 @@ pub(crate) struct Options {
     /// More arguments for `cargo build`.
     #[arg(last = true)]
     cargo: Vec<OsString>,
-}
-
-/// Where an installation will be used from. Both paths are absolute.
-pub(crate) struct Layout {
-    prefix: PathBuf,
-    libdir: PathBuf,
-}
-
-impl Layout {
-    pub(crate) fn new(prefix: &Path, libdir: &Path) -> Result<Self> {
-        let prefix: PathBuf = path::absolute(prefix)?.components().collect();
-        let libdir = prefix.join(libdir).components().collect();
-        Ok(Self { prefix, libdir })
-    }
 }
 
 pub(crate) fn run(sh: &Shell, options: Options) -> Result<()> {
