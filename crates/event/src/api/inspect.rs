@@ -128,11 +128,11 @@ impl<S: 'static> EventLoop<S> {
         }
     }
 
-    /// Panics if the loop's books disagree with each other.
+    /// Panics if the loop's records disagree with each other.
     #[cfg(sdevent_invariants)]
     #[doc(hidden)]
     pub fn check_invariants(&self) {
-        // Neither a dropped loop nor a forked copy keeps its books.
+        // Neither a dropped loop nor a forked copy keeps its records.
         if self.core.check_exists().is_ok() {
             self.core.check_invariants();
         }

@@ -212,7 +212,7 @@ impl Core {
     /// Queues one slice of the due timers. Returns the most urgent priority that may have more.
     #[inline]
     pub(super) fn expire_timers(&self) -> Option<i64> {
-        let (mut due, batch) = (self.due.take(), self.polled_above.get());
+        let (mut due, batch) = (self.due.take(), self.partial_poll_limit.get());
         let unfinished =
             self.timers
                 .borrow_mut()

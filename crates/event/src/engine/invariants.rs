@@ -16,7 +16,7 @@ fn serials<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Vec<u64> {
 }
 
 impl Core {
-    /// Panics if the loop's books disagree with each other. It takes time in proportion to the sources.
+    /// Panics if the loop's records disagree with each other. It takes time in proportion to the sources.
     pub(crate) fn check_invariants(&self) {
         let all = self.nodes();
         all.iter().for_each(|node| self.check_source(node));

@@ -2,7 +2,7 @@
 //!
 //! A source is *live* while it is neither off, paused nor held back. Only then is it in
 //! epoll, a timer queue or the prepare queue, and only then can it be queued to run.
-//! The books are always in order before a kind hears of a change, as its hook may make another.
+//! The records are always in order before a kind hears of a change, as its hook may make another.
 
 use std::rc::Rc;
 
@@ -372,7 +372,8 @@ impl Core {
             }
         }
         // A poll that skipped this source has now skipped too much.
-        self.polled_above.update(|above| above.map(|_| i64::MIN));
+        self.partial_poll_limit
+            .update(|limit| limit.map(|_| i64::MIN));
         self.need_attention();
         self.timing(node).map_or(Ok(()), |(clock, accuracy)| {
             self.change_lane(node, clock, accuracy)

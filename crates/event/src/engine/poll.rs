@@ -46,7 +46,7 @@ impl Core {
             };
             self.take_in(reports)?;
         }
-        self.polled_above.set(Some(batch));
+        self.partial_poll_limit.set(Some(batch));
         self.look_in_memory()?;
         if self.timers.borrow_mut().has_more_urgent(batch) {
             self.find_due_timers()?;
@@ -58,7 +58,7 @@ impl Core {
     /// Catches up with what was changed between a poll and its dispatch.
     pub(super) fn poll_if_too_much_was_skipped(&self) -> Result<()> {
         let skipped = self
-            .polled_above
+            .partial_poll_limit
             .get()
             .filter(|_| self.exit_code.get().is_none());
         if skipped.is_some_and(|skipped| {
@@ -106,7 +106,7 @@ impl Core {
     /// Descriptors have been queued; timers come after them, so that a reply beats its timeout.
     #[inline(always)]
     pub(super) fn finish_full_poll(&self) -> Result<()> {
-        self.polled_above.set(None);
+        self.partial_poll_limit.set(None);
         self.joins_left.set(MOST_JOINS);
         self.look_in_memory()?;
         if self.parked_priority.get().is_some() {

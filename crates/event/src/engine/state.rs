@@ -99,7 +99,7 @@ pub(crate) struct Parts {
     /// The waker that goes from one future to the next, until one of them keeps it.
     pub(crate) spare_letter: Cell<Option<Arc<Letter>>>,
     /// The last poll saw only sources more urgent than this, unless it is `None`.
-    pub(super) polled_above: Cell<Option<i64>>,
+    pub(super) partial_poll_limit: Cell<Option<i64>>,
     /// A descriptor has reported or a source has been released. Even if that gave
     /// no handler an event, the next poll may.
     pub(crate) needs_another_poll: Cell<bool>,
@@ -174,7 +174,7 @@ impl Core {
             wakes_host: Cell::default(),
             inbox: OnceCell::new(),
             spare_letter: Cell::default(),
-            polled_above: Cell::default(),
+            partial_poll_limit: Cell::default(),
             needs_another_poll: Cell::default(),
             repeats_poll: Cell::default(),
             timers: RefCell::default(),

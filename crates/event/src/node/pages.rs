@@ -1,6 +1,6 @@
 //! The memory of nodes: aligned chunks, cut into pages that each hold nodes of one size.
 //!
-//! All books are kept outside the pages, so that an empty one can go back to the kernel.
+//! All records are kept outside the pages, so that an empty one can go back to the kernel.
 //! A *slot* names a unit: its chunk's number, its page and its place there.
 
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
@@ -28,7 +28,7 @@ const CHUNK_LAYOUT: Layout = match Layout::from_size_align(CHUNK, CHUNK) {
 const KEPT_PAGES: usize = 16;
 
 /// The most that a sleeping loop keeps besides, if it has been needing them.
-const MOST_REGRETTED: usize = 256;
+const MOST_NEEDED_AGAIN: usize = 256;
 
 /// So many pages are taken one by one.
 const FEW_PAGES: u32 = 4;
@@ -113,7 +113,7 @@ impl Chunk {
 pub(super) struct Pages {
     chunks: Vec<Option<Box<Chunk>>>,
     /// By size, the pages that are in use and have room.
-    roomy: [Vec<u32>; MOST_UNITS + 1],
+    with_room: [Vec<u32>; MOST_UNITS + 1],
     /// The empty pages that still hold their memory.
     empty: VecDeque<u32>,
     /// No earlier chunk is missing or has a released page.
@@ -121,7 +121,7 @@ pub(super) struct Pages {
     /// Pages that were given back lately.
     given_back: usize,
     /// How many of those were needed again. The loop keeps as many more.
-    regretted: usize,
+    needed_again: usize,
 }
 
 fn starts_for(units: usize) -> u64 {
@@ -165,7 +165,7 @@ impl Pages {
     /// Room for a node of this size. Any new chunk will point to `owner`.
     #[inline(never)]
     pub(super) fn take(&mut self, units: usize, owner: NonNull<()>) -> NonNull<u8> {
-        let number = match self.roomy[units].last() {
+        let number = match self.with_room[units].last() {
             Some(&number) => number,
             None => self.open_page(units, owner),
         };
@@ -176,7 +176,7 @@ impl Pages {
         let unit = (page.starts & !page.used).trailing_zeros() % UNITS_IN_PAGE;
         page.used |= 1 << unit;
         if page.used == page.starts {
-            self.roomy[units].pop();
+            self.with_room[units].pop();
         }
         // SAFETY: the unit is inside the chunk.
         unsafe {
@@ -187,8 +187,8 @@ impl Pages {
     }
 
     fn note_room(&mut self, number: u32, units: usize) {
-        self.page(number).position = self.roomy[units].len() as u32;
-        self.roomy[units].push(number);
+        self.page(number).position = self.with_room[units].len() as u32;
+        self.with_room[units].push(number);
     }
 
     #[cold]
@@ -242,7 +242,9 @@ impl Pages {
             );
         }
         // There was no empty page before, so those are the run.
-        self.regretted = self.given_back.min(self.regretted + 1 + self.empty.len());
+        self.needed_again = self
+            .given_back
+            .min(self.needed_again + 1 + self.empty.len());
         number as u32 * PAGES_IN_CHUNK + page
     }
 
@@ -254,8 +256,8 @@ impl Pages {
         page.used &= !(1 << (slot % UNITS_IN_PAGE));
         if page.used == 0 {
             let position = page.position;
-            self.roomy[units].swap_remove(position as usize);
-            if let Some(&moved) = self.roomy[units].get(position as usize) {
+            self.with_room[units].swap_remove(position as usize);
+            if let Some(&moved) = self.with_room[units].get(position as usize) {
                 self.page(moved).position = position;
             }
             self.empty.push_back(number);
@@ -271,8 +273,8 @@ impl Pages {
 
     /// Gives back a slice of what a busy loop kept. Returns whether there was any.
     pub(super) fn trim(&mut self) -> bool {
-        self.regretted = self.regretted.min(MOST_REGRETTED);
-        self.given_back = self.given_back.min(MOST_REGRETTED);
+        self.needed_again = self.needed_again.min(MOST_NEEDED_AGAIN);
+        self.given_back = self.given_back.min(MOST_NEEDED_AGAIN);
         let has_surplus = self.has_surplus();
         if has_surplus {
             self.give_back_some();
@@ -281,7 +283,7 @@ impl Pages {
     }
 
     fn has_surplus(&self) -> bool {
-        self.empty.len() >= 2 * KEPT_PAGES + self.regretted
+        self.empty.len() >= 2 * KEPT_PAGES + self.needed_again
     }
 
     /// Gives back the pages that have been empty longest.

@@ -172,7 +172,7 @@ fn set_poisoned(start: NonNull<u8>, size: usize, poisoned: bool) {
         fn __asan_poison_memory_region(start: NonNull<u8>, size: usize);
         fn __asan_unpoison_memory_region(start: NonNull<u8>, size: usize);
     }
-    // SAFETY: they only change the sanitizer's books for memory that the pool owns.
+    // SAFETY: they only change the sanitizer's records for memory that the pool owns.
     unsafe {
         if poisoned {
             __asan_poison_memory_region(start, size)

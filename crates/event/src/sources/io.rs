@@ -18,7 +18,7 @@ pub struct Io<T> {
     /// `None` once it has been taken back.
     object: RefCell<Option<T>>,
     /// Where the object goes when the source is dropped.
-    heir: Cell<Option<Rc<Cell<Option<T>>>>>,
+    handed_over: Cell<Option<Rc<Cell<Option<T>>>>>,
 }
 
 /// A source that waits for a descriptor which it does not own. See [`EventLoop::raw_io`].
@@ -124,8 +124,8 @@ impl<T: AsFd + 'static> Io<T> {
 
 impl<T> Drop for Io<T> {
     fn drop(&mut self) {
-        if let Some(heir) = self.heir.take() {
-            heir.set(self.object.take());
+        if let Some(handed_over) = self.handed_over.take() {
+            handed_over.set(self.object.take());
         }
     }
 }
@@ -175,7 +175,7 @@ impl<S: 'static> EventLoop<S> {
         self.watch_descriptor(
             Io {
                 object: RefCell::new(Some(object)),
-                heir: Cell::new(None),
+                handed_over: Cell::new(None),
             },
             fd,
             events,
@@ -317,16 +317,18 @@ impl<S: 'static, T: AsFd + 'static> Context<S, Io<T>> {
         &self,
         next: impl FnOnce(&mut S, &EventLoop<S>, T) -> Outcome + 'static,
     ) -> Result<()> {
-        let (source, heir) = (self.as_ref(), Rc::new(Cell::new(None)));
-        let (description, inherited) =
-            (source.description()?.unwrap_or_default(), Rc::clone(&heir));
+        let (source, handed_over) = (self.as_ref(), Rc::new(Cell::new(None)));
+        let (description, object) = (
+            source.description()?.unwrap_or_default(),
+            Rc::clone(&handed_over),
+        );
         let defer = self
             .defer()
             .priority(source.priority()?)
             .on_error(source.on_error()?)
             .description(description);
-        defer.once(move |state, cx, ()| next(state, cx, inherited.take().ok_or(Error::InUse)?))?;
-        source.with_kind(|io, _| io.heir.set(Some(heir)))?;
+        defer.once(move |state, cx, ()| next(state, cx, object.take().ok_or(Error::InUse)?))?;
+        source.with_kind(|io, _| io.handed_over.set(Some(handed_over)))?;
         source.remove();
         Ok(())
     }

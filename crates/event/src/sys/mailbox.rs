@@ -37,7 +37,7 @@ pub(super) struct Mailbox {
     /// The next signal ends the process.
     pub(super) is_fatal: AtomicBool,
     /// So does one that finds an earlier one neglected.
-    pub(super) is_impatient: AtomicBool,
+    pub(super) is_fatal_if_neglected: AtomicBool,
     made: Instant,
     /// When the last signal that found room came, in milliseconds since then. It wraps.
     filled_at: AtomicU32,
@@ -59,7 +59,7 @@ impl Mailbox {
             back: AtomicU32::new(0),
             lost: AtomicU32::new(0),
             is_fatal: AtomicBool::new(false),
-            is_impatient: AtomicBool::new(false),
+            is_fatal_if_neglected: AtomicBool::new(false),
             made: Instant::now(),
             filled_at: AtomicU32::new(0),
             letter,
@@ -82,7 +82,7 @@ impl Mailbox {
                 self.now().wrapping_sub(filled_at) >= PATIENCE
             }
         };
-        self.is_fatal.load(SeqCst) || self.is_impatient.load(SeqCst) && is_neglected()
+        self.is_fatal.load(SeqCst) || self.is_fatal_if_neglected.load(SeqCst) && is_neglected()
     }
 
     /// It is async-signal-safe.
@@ -99,7 +99,7 @@ impl Mailbox {
                 .iter()
                 .zip(record)
                 .for_each(|(field, value)| field.store(value, SeqCst));
-            if self.is_impatient.load(SeqCst) {
+            if self.is_fatal_if_neglected.load(SeqCst) {
                 self.filled_at.store(self.now(), SeqCst);
             }
             place.is_filled.store(true, SeqCst);

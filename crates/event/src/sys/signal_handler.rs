@@ -245,8 +245,8 @@ impl Subscription {
     }
 
     /// Makes a signal end the process if the one before it has been waiting for a while.
-    pub(crate) fn make_impatient(&self) {
-        self.mailbox.is_impatient.store(true, SeqCst);
+    pub(crate) fn make_fatal_if_neglected(&self) {
+        self.mailbox.is_fatal_if_neglected.store(true, SeqCst);
     }
 
     /// Makes the next signal end the process, whatever its disposition was.

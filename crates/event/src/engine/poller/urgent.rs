@@ -22,14 +22,14 @@ use crate::types::NumberSet;
 const MOST_SETS: usize = 4;
 
 /// Unlike a set, `poll` takes time for each descriptor that it is given.
-const MOST_APART: usize = 64;
+const MOST_POLLED_DIRECTLY: usize = 64;
 
 struct UrgentSet {
     batch: i64,
     set: Descriptor,
     /// Members that wait for `PRI`. Pressure files and mount tables report an event to one poll
     /// only, and adding them to a set is such a poll, so they are polled directly.
-    apart: Vec<libc::pollfd>,
+    polled_directly: Vec<libc::pollfd>,
     /// The tokens of the members whose edges count when this set reports them.
     counts_edges_of: NumberSet<u64>,
     /// Those that it takes over after the next full poll.
@@ -42,7 +42,7 @@ impl UrgentSet {
         let mut urgent = Self {
             batch,
             set,
-            apart: Vec::new(),
+            polled_directly: Vec::new(),
             counts_edges_of: NumberSet::default(),
             takes_over: Vec::new(),
         };
@@ -61,22 +61,22 @@ impl UrgentSet {
         let urgent =
             |entry: &&Entry<O>| entry.is_polled_for_a_source() && entry.priority < self.batch;
         let (old, new) = (old.filter(urgent), new.filter(urgent));
-        let stays_apart = |entry: &&Entry<O>| entry.events.contains(Events::PRI);
-        if old.as_ref().is_some_and(stays_apart) {
-            self.apart.retain(|polled| polled.fd != fd);
+        let is_polled_directly = |entry: &&Entry<O>| entry.events.contains(Events::PRI);
+        if old.as_ref().is_some_and(is_polled_directly) {
+            self.polled_directly.retain(|polled| polled.fd != fd);
         }
-        if let Some(Entry { events, .. }) = new.filter(stays_apart) {
+        if let Some(Entry { events, .. }) = new.filter(is_polled_directly) {
             // `poll` knows no edges.
-            if events.contains(Events::EDGE) || self.apart.len() == MOST_APART {
+            if events.contains(Events::EDGE) || self.polled_directly.len() == MOST_POLLED_DIRECTLY {
                 return Err(Errno::OPNOTSUPP);
             }
-            self.apart.push(libc::pollfd {
+            self.polled_directly.push(libc::pollfd {
                 fd,
                 events: events.bits() as i16,
                 revents: 0,
             });
         }
-        let member = |entry: &&Entry<O>| !stays_apart(entry);
+        let member = |entry: &&Entry<O>| !is_polled_directly(entry);
         let (old, new) = (old.filter(member), new.filter(member));
         if let Some(old) = old {
             self.counts_edges_of.remove(&old.token(fd));
@@ -108,14 +108,14 @@ impl UrgentSet {
     }
 
     #[inline(never)]
-    fn poll_apart<O>(
+    fn poll_directly<O>(
         &mut self,
         main: BorrowedFd<'_>,
         entries: &Entries<O>,
         reports: &mut Reports,
     ) -> Result<()> {
-        poll_at_once(&mut self.apart)?;
-        for &libc::pollfd { fd, revents, .. } in &self.apart {
+        poll_at_once(&mut self.polled_directly)?;
+        for &libc::pollfd { fd, revents, .. } in &self.polled_directly {
             let is_ready = revents & !libc::POLLNVAL != 0 && !is_reused(main, fd);
             let entry = entries[fd as usize].as_ref().filter(|_| is_ready);
             reports.extend(entry.map(|entry| entry.report(fd, revents.cast_unsigned().into())));
@@ -129,9 +129,9 @@ pub(super) struct UrgentSets {
     /// Most recently built last.
     sets: Vec<UrgentSet>,
     /// What full polls have cost for want of a set, in reports.
-    debt: usize,
+    cost_without_set: usize,
     /// Whether the next full poll is such a one.
-    is_owing: bool,
+    counts_next_poll: bool,
     /// A set has given up an edge that only a full poll can count.
     needs_full_poll: bool,
     /// Edges that count, from a check that then had to give way to a full poll.
@@ -158,8 +158,8 @@ impl UrgentSets {
     #[inline]
     pub(super) fn follow_full_poll(&mut self, reports: &mut Reports) {
         self.needs_full_poll = false;
-        if std::mem::take(&mut self.is_owing) {
-            self.debt += reports.len() + 1;
+        if std::mem::take(&mut self.counts_next_poll) {
+            self.cost_without_set += reports.len() + 1;
         }
         if !self.sets.is_empty() || !self.kept_edges.is_empty() {
             self.settle_edges(reports);
@@ -218,10 +218,11 @@ impl UrgentSets {
                 self.needs_full_poll = true;
             }
         }
-        // The members apart come last, since what their poll finds cannot be found again.
+        // Those polled directly come last, since what their poll finds cannot be found again.
         let checked = polled
             && !self.needs_full_poll
-            && (urgent.apart.is_empty() || urgent.poll_apart(main, entries, reports).is_ok());
+            && (urgent.polled_directly.is_empty()
+                || urgent.poll_directly(main, entries, reports).is_ok());
         if !checked {
             let counts = |report: &_| urgent.counts_edges_of.contains(&token_of(report));
             self.kept_edges.extend(reports.drain(..).filter(counts));
@@ -238,9 +239,9 @@ impl UrgentSets {
         entries: &Entries<O>,
         count: usize,
     ) {
-        self.is_owing = self.debt < count + 32;
-        if !self.is_owing {
-            self.debt = 0;
+        self.counts_next_poll = self.cost_without_set < count + 32;
+        if !self.counts_next_poll {
+            self.cost_without_set = 0;
             self.sets.extend(UrgentSet::build(main, batch, entries));
         }
     }

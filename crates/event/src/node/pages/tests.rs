@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ptr::NonNull;
 
 use super::{
-    FEW_PAGES, KEPT_PAGES, MOST_REGRETTED, MOST_UNITS, PAGES_IN_CHUNK, Pages, UNIT, UNITS_IN_PAGE,
-    preface_of, slot_of,
+    FEW_PAGES, KEPT_PAGES, MOST_NEEDED_AGAIN, MOST_UNITS, PAGES_IN_CHUNK, Pages, UNIT,
+    UNITS_IN_PAGE, preface_of, slot_of,
 };
 
 const PAGE_BYTES: usize = UNIT * UNITS_IN_PAGE as usize;
@@ -65,7 +65,7 @@ impl Filled {
         slots.into_iter().filter(|&slot| self.put(slot)).count()
     }
 
-    /// The pages that hold memory, by the books.
+    /// The pages that hold memory, by the records.
     fn held(&self) -> usize {
         let chunks = self.pages.chunks.iter().flatten();
         chunks.map(|it| it.released.count_zeros() as usize).sum()
@@ -176,16 +176,16 @@ fn a_modest_ebb_and_flow_gives_nothing_back() {
 #[test]
 fn peaks_that_repeat_keep_their_pages_until_the_loop_sleeps() {
     let mut filled = Filled::default();
-    let waves = [(); 3].map(|()| filled.wave(2 * MOST_REGRETTED));
+    let waves = [(); 3].map(|()| filled.wave(2 * MOST_NEEDED_AGAIN));
     assert!(waves[0] > 0 && waves[2] == 0, "{waves:?}");
     // The chunks that were freed have been used again.
-    assert!(filled.pages.chunks.len() <= 2 * MOST_REGRETTED / PAGES_IN_CHUNK as usize + 1);
+    assert!(filled.pages.chunks.len() <= 2 * MOST_NEEDED_AGAIN / PAGES_IN_CHUNK as usize + 1);
 
     let mut held = filled.held();
     while filled.pages.trim() {
         held -= KEPT_PAGES;
         assert_eq!(filled.held(), held);
     }
-    assert!((KEPT_PAGES..2 * KEPT_PAGES).contains(&(held - MOST_REGRETTED)));
+    assert!((KEPT_PAGES..2 * KEPT_PAGES).contains(&(held - MOST_NEEDED_AGAIN)));
     filled.check_books();
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::capture::Capture;
 use super::process::Process;
 use crate::kind::{Control, Kind, RunsOnce};
-use crate::sources::patience::Patience;
+use crate::sources::real_wait::RealWait;
 use crate::{Accuracy, Builder, ClockId, Enabled, EventLoop, Outcome, Result, SourceKind};
 
 const DEFAULT_LIMIT: usize = 16 << 20;
@@ -56,7 +56,7 @@ pub struct CommandOutput {
     timeout: Duration,
     /// Until the handler has had the result.
     capture: RefCell<Option<Capture>>,
-    patience: Patience,
+    real_wait: RealWait,
 }
 
 impl CommandOutput {
@@ -85,22 +85,22 @@ impl Kind for CommandOutput {
             let end = source.ev().time_after(ClockId::Monotonic, self.timeout);
             source.set_deadline_on(ClockId::Monotonic, end, Accuracy::EXACT)?;
         }
-        self.patience.wait(source, self.timeout);
+        self.real_wait.begin(source, self.timeout);
         let capture = self.capture.borrow();
         capture.iter().try_for_each(|it| it.watch(source.as_any()))
     }
 
     fn started(&self, source: &Control<Self>) -> Result<()> {
-        self.patience.check(source);
+        self.real_wait.check(source);
         Ok(())
     }
 
     fn stopped(&self, source: &Control<Self>) {
-        self.patience.check(source);
+        self.real_wait.check(source);
     }
 
     fn flush(&self, source: &Control<Self>) -> Outcome {
-        self.patience.check(source);
+        self.real_wait.check(source);
         Ok(())
     }
 
@@ -112,7 +112,7 @@ impl Kind for CommandOutput {
         let Some(result) = self.go_on(source).transpose() else {
             return Ok(());
         };
-        self.patience.end(source);
+        self.real_wait.end(source);
         source.clear_deadline();
         let captured = self.capture.take().map(|it| it.end(source.as_any()));
         let [stdout, stderr] = captured.unwrap_or_default();
@@ -182,7 +182,7 @@ impl<S: 'static> EventLoop<S> {
             limit: DEFAULT_LIMIT,
             timeout: Duration::MAX,
             capture: RefCell::new(Some(capture)),
-            patience: Patience::default(),
+            real_wait: RealWait::default(),
         }))
     }
 }

@@ -19,7 +19,7 @@ use self::attempts::Attempts;
 pub use self::destination::Destination;
 use self::destination::Place;
 use super::blocking::Job;
-use super::patience::Patience;
+use super::real_wait::RealWait;
 use crate::kind::{Control, Kind, RunsOnce};
 use crate::{Accuracy, Builder, Enabled, EventLoop, Outcome, Result, SourceKind, Timestamp};
 
@@ -34,7 +34,7 @@ pub struct Connect<T = TcpStream> {
     timeout: Duration,
     end: Cell<Timestamp>,
     stage: RefCell<Stage>,
-    patience: Patience,
+    real_wait: RealWait,
     stream: PhantomData<T>,
 }
 
@@ -52,7 +52,7 @@ impl<T> Connect<T> {
             timeout: DEFAULT_TIMEOUT,
             end: Cell::new(Timestamp::NEVER),
             stage: RefCell::new(Stage::New),
-            patience: Patience::default(),
+            real_wait: RealWait::default(),
             stream: PhantomData,
         }
     }
@@ -63,7 +63,7 @@ impl<T> Connect<T> {
         }
         let name = self.place.clone();
         let lookup = Job::start(source, Box::new(move |_| name.addresses()))?;
-        self.patience.wait(source, self.timeout);
+        self.real_wait.begin(source, self.timeout);
         Ok(Stage::LookingUp(lookup))
     }
 
@@ -87,8 +87,10 @@ impl<T> Connect<T> {
             }
             deadline = deadline.min(attempts.next_start());
             match attempts.awaits_an_answer() {
-                true => self.patience.wait(source, LONGEST_ANSWER.min(self.timeout)),
-                false => self.patience.end(source),
+                true => self
+                    .real_wait
+                    .begin(source, LONGEST_ANSWER.min(self.timeout)),
+                false => self.real_wait.end(source),
             }
         }
         if now >= self.end.get() {
@@ -99,7 +101,7 @@ impl<T> Connect<T> {
     }
 
     fn finish(&self, source: &Control<Self>) {
-        self.patience.end(source);
+        self.real_wait.end(source);
         source.clear_deadline();
         match self.stage.replace(Stage::Over) {
             Stage::LookingUp(lookup) => lookup.cancel(),
@@ -120,16 +122,16 @@ impl<T: From<OwnedFd> + 'static> Kind for Connect<T> {
             Stage::LookingUp(lookup) if lookup.is_done() => source.mark_ready(),
             _ => {}
         }
-        self.patience.check(source);
+        self.real_wait.check(source);
         Ok(())
     }
 
     fn stopped(&self, source: &Control<Self>) {
-        self.patience.check(source);
+        self.real_wait.check(source);
     }
 
     fn flush(&self, source: &Control<Self>) -> Outcome {
-        self.patience.check(source);
+        self.real_wait.check(source);
         Ok(())
     }
 

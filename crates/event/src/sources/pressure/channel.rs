@@ -29,7 +29,7 @@ pub(super) struct Channel {
     medium: Medium,
     /// A kernel file tells only one poll of each event, and a host's poll of the loop is one.
     /// This second opening has the same trigger and is in no epoll set, so it keeps the event.
-    twin: Option<Descriptor>,
+    second: Option<Descriptor>,
     /// `fd` has its trigger, and would refuse another.
     is_triggered: Cell<bool>,
 }
@@ -124,7 +124,7 @@ impl Channel {
         Ok(Self {
             fd: fd.into(),
             medium,
-            twin: (medium == Medium::KernelFile)
+            second: (medium == Medium::KernelFile)
                 .then(open)
                 .transpose()?
                 .map(Descriptor::from),
@@ -132,14 +132,14 @@ impl Channel {
         })
     }
 
-    pub(super) fn has_twin(&self) -> bool {
-        self.twin.is_some()
+    pub(super) fn is_opened_twice(&self) -> bool {
+        self.second.is_some()
     }
 
-    /// Takes the event that the twin has kept, if there is one.
+    /// Takes the event that the second opening has kept, if there is one.
     pub(super) fn take_kept_event(&self) -> bool {
-        self.twin.as_ref().is_some_and(|twin| {
-            let mut polled = [PollFd::new(twin, PollFlags::PRI)];
+        self.second.as_ref().is_some_and(|second| {
+            let mut polled = [PollFd::new(second, PollFlags::PRI)];
             poll(&mut polled, Some(&Timespec::default())).is_ok()
                 && polled[0].revents() == PollFlags::PRI
         })
@@ -155,10 +155,10 @@ impl Channel {
 
     /// Sends what it can of `bytes`, and leaves the rest there.
     pub(super) fn send(&self, bytes: &mut Vec<u8>) -> OsResult<()> {
-        let sent = match (self.medium, &self.twin) {
+        let sent = match (self.medium, &self.second) {
             _ if bytes.is_empty() => Ok(0),
             (Medium::Socket, _) => net::send(&self.fd, bytes, SendFlags::NOSIGNAL),
-            (_, Some(twin)) => self.set_triggers(twin, bytes),
+            (_, Some(second)) => self.set_triggers(second, bytes),
             (_, None) => rustix::io::write(&self.fd, bytes),
         };
         match sent {
@@ -169,13 +169,14 @@ impl Channel {
         Ok(())
     }
 
-    /// The twin comes last: the kernel fires the newest trigger first, so its event is there when the host wakes.
-    fn set_triggers(&self, twin: &OwnedFd, trigger: &[u8]) -> OsResult<usize> {
+    /// The second opening comes last: the kernel fires the newest trigger first, so its event is
+    /// there when the host wakes.
+    fn set_triggers(&self, second: &OwnedFd, trigger: &[u8]) -> OsResult<usize> {
         if !self.is_triggered.get() {
             rustix::io::write(&self.fd, trigger)?;
             self.is_triggered.set(true);
         }
-        rustix::io::write(twin, trigger)
+        rustix::io::write(second, trigger)
     }
 
     /// Takes in one report. Fails if no more can come.

@@ -145,7 +145,7 @@ impl Kind for Pressure {
         {
             self.report(source, Events::PRI);
         }
-        if self.is_unsent() || self.channel.has_twin() {
+        if self.is_unsent() || self.channel.is_opened_twice() {
             source.request_flush();
         }
         Ok(())

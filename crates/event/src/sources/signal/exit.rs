@@ -55,7 +55,7 @@ impl<S: 'static> EventLoop<S> {
                 };
                 let sources = [exit_on(Signal::INT)?, exit_on(Signal::TERM)?];
                 sources[0].with_kind(|signals, _| {
-                    signals.with_subscription(Subscription::make_impatient)
+                    signals.with_subscription(Subscription::make_fatal_if_neglected)
                 })?;
                 exit.sources.get_or_init(|| sources.map(Source::float));
             }

@@ -32,7 +32,7 @@ pub(super) struct Follower {
     pub(super) path: PathBuf,
     pub(super) steps: RefCell<Vec<Step>>,
     /// The path may lead elsewhere than its steps do.
-    pub(super) is_astray: Cell<bool>,
+    pub(super) may_have_stale_steps: Cell<bool>,
     /// What the handler last knew.
     known: Cell<Option<Version>>,
     first_change: Cell<Option<Timestamp>>,
@@ -48,7 +48,7 @@ impl Follower {
             known: Cell::new(Version::at(&path)),
             path,
             steps: RefCell::default(),
-            is_astray: Cell::new(false),
+            may_have_stale_steps: Cell::new(false),
             first_change: Cell::new(None),
             is_saved: Cell::new(false),
             is_being_written: Cell::new(false),
@@ -62,7 +62,7 @@ impl Follower {
         };
         let writes = ReadFlags::MODIFY | ReadFlags::CLOSE_WRITE;
         if !events.intersects(writes) {
-            self.is_astray.set(true);
+            self.may_have_stale_steps.set(true);
         }
         let saves = writes
             | ReadFlags::CREATE

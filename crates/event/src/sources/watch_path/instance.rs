@@ -67,7 +67,7 @@ impl Instance {
             !follower.steps.borrow().iter().any(is_same)
         });
         self.leave(follower, &left);
-        follower.is_astray.set(followed.is_err());
+        follower.may_have_stale_steps.set(followed.is_err());
         followed.map_err(Error::watch(&follower.path))
     }
 
@@ -138,7 +138,7 @@ impl Reads for Instance {
         }
         for follower in concerned.values() {
             // The source tries again when it runs, and reports the failure.
-            if follower.is_astray.get() {
+            if follower.may_have_stale_steps.get() {
                 _ = self.follow(follower);
             }
             follower.wait_until_settled();

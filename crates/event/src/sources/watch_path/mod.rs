@@ -88,7 +88,7 @@ impl Kind for WatchPath {
         }
         source.clear_deadline();
         let mut followed = Ok(());
-        if follower.is_astray.get() {
+        if follower.may_have_stale_steps.get() {
             followed = group
                 .follow(&follower)
                 .inspect_err(|_| follower.run_at(now + RETRY));

@@ -19,7 +19,7 @@ const NAMES: WatchFlags = WatchFlags::CREATE
 
 const WRITES: WatchFlags = WatchFlags::MODIFY.union(WatchFlags::CLOSE_WRITE);
 
-const OWN_FATE: WatchFlags = WatchFlags::DELETE_SELF.union(WatchFlags::MOVE_SELF);
+const REMOVED_OR_MOVED: WatchFlags = WatchFlags::DELETE_SELF.union(WatchFlags::MOVE_SELF);
 
 pub(super) struct Step {
     pub(super) watch: i32,
@@ -104,7 +104,12 @@ pub(super) fn follow(
         }
     }
     // A hard link or a bind mount is written to by a name in another folder.
-    is_watched |= watch(&place, NAMES | WRITES | OWN_FATE, OsString::new(), true)?;
+    is_watched |= watch(
+        &place,
+        NAMES | WRITES | REMOVED_OR_MOVED,
+        OsString::new(),
+        true,
+    )?;
     is_watched.then_some(()).ok_or(Errno::ACCESS)
 }
 

@@ -7,11 +7,11 @@ use crate::kind::Control;
 
 /// Its kind calls [`check`](Self::check) when the source starts, stops or is flushed.
 #[derive(Debug, Default)]
-pub(super) struct Patience(Cell<Option<(Instant, Duration)>>);
+pub(super) struct RealWait(Cell<Option<(Instant, Duration)>>);
 
-impl Patience {
+impl RealWait {
     /// Holds simulated time up while the source is live, for `longest` in real time.
-    pub(super) fn wait<K>(&self, source: &Control<K>, longest: Duration) {
+    pub(super) fn begin<K>(&self, source: &Control<K>, longest: Duration) {
         if source.ev().is_simulated() {
             self.0.set(Some((Instant::now(), longest)));
             self.check(source);
