@@ -1,45 +1,20 @@
 //! What the loop allocates, counted for each thread apart.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use sdevent::{Accuracy, Enabled, EventLoop, Events, Outcome, Received, Waker};
+use sdevent_test_support::heap::{Counting, thread_allocations, thread_bytes};
 
 use crate::support::*;
 use crate::{MICROSECOND, MILLISECOND, simulated};
 
-thread_local! {
-    static CALLS: Cell<usize> = const { Cell::new(0) };
-    static BYTES: Cell<isize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
-
-// SAFETY: every call goes to the system's allocator, and counting allocates nothing.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        CALLS.set(CALLS.get() + 1);
-        BYTES.set(BYTES.get() + layout.size().cast_signed());
-        // SAFETY: the caller's promises are the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        BYTES.set(BYTES.get() - layout.size().cast_signed());
-        // SAFETY: the caller's promises are the same.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
 
 /// How often `round` allocates, once it has warmed up.
 fn steady_allocations(mut round: impl FnMut() -> Outcome) -> Outcome<usize> {
     (0..500).try_for_each(|_| round())?;
-    let before = CALLS.get();
+    let before = thread_allocations();
     (0..500).try_for_each(|_| round())?;
-    Ok(CALLS.get() - before)
+    Ok(thread_allocations() - before)
 }
 
 #[test]
@@ -137,57 +112,57 @@ fn cancelled_timers_do_not_pile_up() {
         }
     };
     churn(10);
-    let before = BYTES.get();
+    let before = thread_bytes();
     churn(100_000);
-    assert_eq!(BYTES.get(), before);
+    assert_eq!(thread_bytes(), before);
 }
 
 #[test]
 fn memory_returns_after_a_peak_of_timers() {
     let ev = simulated();
-    let before = BYTES.get();
+    let before = thread_bytes();
     let add = |number| timer(&ev, 'x', number, SECOND + number as u32 * MILLISECOND);
     let crowd: Vec<_> = (0..60_000).map(|number| add(number % 6000)).collect();
-    let peak = BYTES.get() - before;
+    let peak = thread_bytes() - before;
     // In any other order the table keeps its addresses, and returns pages behind the allocator's back.
     crowd.into_iter().rev().for_each(drop);
     assert!(
-        BYTES.get() - before < peak / 8,
+        thread_bytes() - before < peak / 8,
         "{} of {peak}",
-        BYTES.get() - before
+        thread_bytes() - before
     );
 }
 
 #[test]
 fn a_dropped_loop_leaves_nothing() {
-    let before = BYTES.get();
+    let before = thread_bytes();
     let ev = simulated();
     let own = timer(&ev, 't', 3, SECOND);
     ev.defer().once(move |_, _, _| Ok(drop(own))).unwrap();
     reader(&ev, 'r', 0, &Flag::raised()).float();
     drop(ev);
-    assert_eq!(BYTES.get(), before);
+    assert_eq!(thread_bytes(), before);
 }
 
 #[test]
 fn a_large_handler_that_has_no_destructor_is_freed() -> Outcome {
-    let (before, ev, large) = (BYTES.get(), simulated(), [1_u8; 5000]);
+    let (before, ev, large) = (thread_bytes(), simulated(), [1_u8; 5000]);
     let handler = ev
         .defer()
         .attach(move |log, _, _| Ok(log.push(large[log.len()].into())))?;
     drop((handler, ev));
-    Ok(assert_eq!(BYTES.get(), before))
+    Ok(assert_eq!(thread_bytes(), before))
 }
 
 #[test]
 fn a_wide_accuracy_goes_with_its_timer() {
     let left_after_a_crowd = |accuracy| {
-        let (ev, before) = (simulated(), BYTES.get());
+        let (ev, before) = (simulated(), thread_bytes());
         let add = || ev.after(SECOND, accuracy);
         let plain = (0..1000).map(|_| add().attach(say('x')));
         let named = (0..1000).map(|_| add().description("named").attach(say('x')));
         drop(plain.chain(named).collect::<Vec<_>>());
-        BYTES.get() - before
+        thread_bytes() - before
     };
     let wide = left_after_a_crowd(Accuracy::within(5000 * SECOND));
     assert!(wide - left_after_a_crowd(Accuracy::DEFAULT) < 1000);
@@ -203,11 +178,11 @@ fn named_sources_that_pass_through_a_crowds_slots_leave_no_memory_behind() -> sd
         Ok(crowd[at] = timer(&ev, 'x', 0, SECOND))
     };
     visit(4_000)?;
-    let before = BYTES.get();
+    let before = thread_bytes();
     (2..10).try_for_each(|step| visit(step * 4_000))?;
     Ok(assert!(
-        BYTES.get() - before < 10_000,
+        thread_bytes() - before < 10_000,
         "{}",
-        BYTES.get() - before
+        thread_bytes() - before
     ))
 }
