@@ -7,10 +7,9 @@
 use std::collections::VecDeque;
 use std::mem::take;
 
-use super::threads::{Arc, Condvar, Mutex, MutexGuard, Result, idle, lock, spawn, yield_now};
+use sdevent_prioq::smaller_capacity;
 
-/// The room for tasks that an idle pool keeps.
-const KEPT_ROOM: usize = 1024;
+use super::threads::{Arc, Condvar, Mutex, MutexGuard, Result, idle, lock, spawn, yield_now};
 
 pub(super) trait Task: Send + 'static {
     /// It must not unwind.
@@ -115,7 +114,9 @@ impl<T: Task> Pool<T> {
                 yield_now();
                 state = lock(&self.0);
             } else {
-                state.queue.shrink_to(KEPT_ROOM);
+                if let Some(capacity) = smaller_capacity::<T>(0, state.queue.capacity()) {
+                    state.queue.shrink_to(capacity);
+                }
                 state.sleepers.push(Arc::clone(&call));
                 let timed_out;
                 (state, timed_out) = idle(&call, &self.0, state);
