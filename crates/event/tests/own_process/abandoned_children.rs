@@ -56,7 +56,7 @@ fn a_child_that_never_stops_writing_starves_neither_a_timeout_nor_a_signal() {
                 let timeout = cx.after(Duration::from_millis(20), Accuracy::EXACT);
                 timeout.once(|_, _, _| Ok(raise(Signal::TERM)))?;
             }
-            Ok(*bytes += pipe.read(&mut [0; 16])?)
+            Ok(*bytes += pipe.read(&mut [0])?)
         })?;
         Ok(assert_eq!(ev.run(&mut bytes)?, Exit(0)))
     });

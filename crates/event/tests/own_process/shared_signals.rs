@@ -23,7 +23,10 @@ fn terminate() {
 #[test]
 fn a_signal_that_only_the_loops_thread_blocks_is_heard() {
     isolated(|| {
-        let _takes_signals = thread::spawn(|| thread::sleep(10 * FOREVER));
+        // A thread blocks every signal until it has started.
+        let (start, started) = mpsc::channel();
+        thread::spawn(move || start.send(()).map(|()| thread::sleep(10 * FOREVER)));
+        started.recv()?;
         set_mask(&[Signal::TERM]);
         let ev = Loop::new()?;
         let _source = listen(&ev, 's', Signal::TERM, Delivery::Auto);
