@@ -82,6 +82,13 @@ const REPEATING: &[(&str, Add)] = &[
             drop(UnixStream::connect(&path)?)
         ))
     }),
+    ("accept", |ev, folder| {
+        let path = folder.join("socket");
+        let builder = ev.accept(UnixListener::bind(&path)?);
+        subject!(builder, |_| (), move |_| Ok(drop(UnixStream::connect(
+            &path
+        )?)))
+    }),
     ("datagrams", |ev, _| {
         let (ours, theirs) = UnixDatagram::pair()?;
         let builder = ev.io(ours, Events::IN);
