@@ -9,8 +9,8 @@ use super::poller::{Report, Reports};
 use super::state::{Core, MOST_JOINS, Node};
 use crate::node::{Flags, Role};
 use crate::sys::descriptor::epoll_wait;
-use crate::sys::file::is_ready;
-use crate::types::{Cause, Result};
+use crate::sys::file::{events_now, is_ready};
+use crate::types::{Cause, Events, Result};
 
 pub(super) const AT_ONCE: Option<Duration> = Some(Duration::ZERO);
 
@@ -240,12 +240,21 @@ impl Core {
     /// Whether a live source that has just run would be found ready by the next poll.
     pub(super) fn stays_ready(&self, node: &Node) -> bool {
         _ = self.read_mail();
-        let mut is_any_ready =
-            node.class().role == Role::Io && is_ready(node.watch().fd, node.watch().events);
+        let mut is_any_ready = node.class().role == Role::Io && self.is_still_ready(node);
         self.each_watch(node, |watch| {
             is_any_ready |= is_ready(watch.fd, watch.events)
         });
         let is_due = |clock| node.timer.is_queued() && node.timer.time() <= self.time.read(clock);
         is_any_ready || node.has(Flags::PENDING) || self.clock(node).is_some_and(is_due)
+    }
+
+    /// Asks an I/O source's descriptor, and keeps an event that no other poll may find.
+    fn is_still_ready(&self, node: &Node) -> bool {
+        let found = events_now(node.watch().fd, node.watch().events);
+        if found.contains(Events::PRI) {
+            node.set_revents(found);
+            self.mark_ready(node);
+        }
+        !found.is_empty()
     }
 }

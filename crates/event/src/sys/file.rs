@@ -29,10 +29,11 @@ fn file_type(fd: RawFd) -> Result<FileType> {
     ask(fd, |fd| fstat(fd)).map(|stat| FileType::from_raw_mode(stat.st_mode))
 }
 
-fn events_now(fd: RawFd, events: Events) -> Events {
+/// What a poll finds. Some files tell only one poll of `PRI`, so the caller must not drop that.
+pub(crate) fn events_now(fd: RawFd, events: Events) -> Events {
     let mut polled = [libc::pollfd {
         fd,
-        events: (events - Events::PRI).bits() as i16,
+        events: events.bits() as i16,
         revents: 0,
     }];
     _ = retry_on_intr(|| poll_at_once(&mut polled));
@@ -61,6 +62,10 @@ pub(crate) fn is_connection(fd: RawFd) -> bool {
     );
     if is_stream {
         return ask(fd, |fd| sockopt::socket_acceptconn(fd)) == Ok(false);
+    }
+    // It has no peer, and asking could take an event that it tells only one poll of.
+    if file_type(fd) == Ok(FileType::RegularFile) {
+        return false;
     }
     // The writing end of a pipe reports an error in place of a hang-up.
     let events = events_now(fd, Events::RDHUP);

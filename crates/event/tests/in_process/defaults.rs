@@ -61,6 +61,16 @@ fn continuing_rests_too_and_disabling_stays_on_request() -> Outcome {
 }
 
 #[test]
+fn a_source_that_also_waits_for_exceptions_rests_too() -> Outcome {
+    let ev = simulated();
+    let heard = failures(&ev);
+    let source = ev.io(Flag::raised(), Events::IN | Events::PRI);
+    let _source = source.attach(|_, _, _| Err("no".into()))?;
+    advance(&ev, SECOND);
+    Ok(assert_eq!(heard.borrow().len(), 11))
+}
+
+#[test]
 fn the_less_urgent_run_while_a_failing_source_rests() -> Outcome {
     let ev = simulated();
     let _heard = failures(&ev);
