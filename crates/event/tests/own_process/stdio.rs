@@ -50,7 +50,8 @@ fn flood(reader: impl Into<OwnedFd>, writer: impl AsFd, without_descriptors: boo
     fail("last".into());
     dup2_stderr(real_stderr)?;
 
-    let whole = printed.lines().filter(|line| line.ends_with('.')).count();
+    // A terminal may take a line and have no room for its end.
+    let whole = printed.replace('\r', "").matches(".\n").count();
     assert!(whole > 0 && dropped > 0 && is_blocking(&writer));
     assert_eq!(whole + dropped, REPORTS);
     let last = read_all();
