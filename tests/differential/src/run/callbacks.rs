@@ -1,25 +1,16 @@
 //! The functions that the library calls back.
 
-use std::cell::Cell;
 use std::ffi::{CStr, c_int};
 use std::{fmt, ptr};
 
 use sdevent_test_support::c_api::{Source, get};
 use sdevent_test_support::random::{Callback, Kind, Mode, Recipe, Slot, Window};
 
-use super::{Entry, Machine};
+use super::{Entry, MACHINE, Machine};
 use crate::world::stopwatch;
 
 /// An exit source that is left on repeats, so its handler fails after this many calls.
 const EXIT_REPEATS: u32 = 3;
-
-thread_local! {
-    static MACHINE: Cell<Option<&'static Machine>> = const { Cell::new(None) };
-}
-
-pub(super) fn route_to(machine: &'static Machine) {
-    MACHINE.set(Some(machine));
-}
 
 fn machine() -> &'static Machine {
     MACHINE.get().expect("a program is running")

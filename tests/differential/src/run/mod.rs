@@ -33,6 +33,11 @@ use crate::world::pressure::Peer;
 use crate::world::stopwatch::Stopwatch;
 use crate::world::{self, files, signals};
 
+thread_local! {
+    /// For the callbacks, whose userdata is their slot.
+    static MACHINE: Cell<Option<&'static Machine>> = const { Cell::new(None) };
+}
+
 /// Starts the line of a trace that reports a broken promise.
 pub(crate) const BROKEN: &str = "BROKEN:";
 
@@ -141,7 +146,7 @@ pub(crate) fn execute(
         saw_expiry: Cell::default(),
         released: Cell::default(),
     }));
-    callbacks::route_to(machine);
+    MACHINE.set(Some(machine));
     program.steps.iter().for_each(|&step| machine.step(step));
     machine.wind_down();
     machine.release(program.drops_loop_first);
