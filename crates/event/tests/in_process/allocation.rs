@@ -134,6 +134,22 @@ fn memory_returns_after_a_peak_of_timers() {
 }
 
 #[test]
+fn memory_that_repeated_peaks_have_kept_returns_before_a_sleep() -> Outcome {
+    let (ev, before, large) = (Loop::new()?, thread_bytes(), [1_u8; 900]);
+    let add = || {
+        let idle = ev.defer().enabled(Enabled::Off);
+        idle.attach(move |log, _, _| Ok(log.push(large[log.len()].into())))
+    };
+    for _ in 0..3 {
+        drop((0..8000).map(|_| add()).collect::<Result<Vec<_>, _>>()?);
+    }
+    let busy = thread_bytes() - before;
+    ev.run_once(&mut String::new(), Some(MICROSECOND))?;
+    let idle = thread_bytes() - before;
+    Ok(assert!(idle < busy / 2, "{idle} of {busy}"))
+}
+
+#[test]
 fn a_dropped_loop_leaves_nothing() {
     let before = thread_bytes();
     let ev = simulated();

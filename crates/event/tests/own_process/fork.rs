@@ -35,16 +35,24 @@ fn the_child_is_refused_but_can_make_a_loop_of_its_own() {
 }
 
 #[test]
-fn the_child_cannot_go_on_with_a_batch() {
+fn a_child_that_a_handler_forks_does_not_go_on_with_the_batch() {
     isolated(|| {
-        let ev = Loop::new()?;
-        let _batch = ['a', 'b', 'c'].map(|name| defer(&ev, name, 0));
-        assert_eq!(steps(&ev, 1), "a");
-        forked((), |()| {
-            let result = ev.run_once(&mut String::new(), None);
-            Ok(assert_eq!(result, Err(Error::Forked)))
-        });
-        Ok(assert_eq!(drain(&ev), "bc"))
+        let (ev, log) = (Loop::new()?, &mut String::new());
+        ev.defer().once(|_, _, _| {
+            if let Some(child) = fork() {
+                assert_eq!(wait(child).exit_status(), Some(0));
+            }
+            Ok(())
+        })?;
+        let _rest = ['b', 'c'].map(|name| defer(&ev, name, 0));
+        ev.defer().priority(1).once(|_, cx, _| Ok(cx.exit(0)?))?;
+        let result = ev.run(log);
+        if ev.is_forked() {
+            exit(i32::from(
+                result.err() != Some(Error::Forked) || !log.is_empty(),
+            ));
+        }
+        Ok(assert_eq!((result.map(drop), log.as_str()), (Ok(()), "bc")))
     });
 }
 

@@ -57,12 +57,15 @@ fn a_batch_checks_for_a_flush_only_if_that_is_more_urgent() -> Outcome {
 fn a_due_timer_that_must_wait_for_a_batch_does_not_slow_it() -> Outcome {
     for priority in [0, 1] {
         let is_quiet = stays_quiet(|ev| {
-            // The check for the urgent timer comes across the other.
-            for priority in [-1, priority] {
-                let timer = ev.after(Duration::ZERO, Accuracy::EXACT).priority(priority);
-                timer.once(|_, _, _| Ok(()))?;
+            let timer = |priority: i64, delay| ev.after(delay, Accuracy::EXACT).priority(priority);
+            timer(-1, Duration::ZERO).once(|_, _, _| Ok(()))?;
+            // With the other lanes taken, the check for the urgent timer comes across the last.
+            for filler in [10, 20, 30] {
+                timer(filler, Duration::from_secs(1)).once(|_, _, _| Ok(()))?;
             }
+            let parked = timer(priority, Duration::ZERO).once(|_, _, _| Ok(()))?;
             ev.run_once(&mut (), None)?;
+            assert_eq!(parked.node.owner().parked_priority.get(), Some(priority));
             Ok(())
         })?;
         assert!(is_quiet, "priority {priority}");

@@ -159,6 +159,36 @@ fn the_kernel_gets_empty_pages_back_from_between_used_ones() {
 }
 
 #[test]
+fn pages_of_two_chunks_that_go_back_together_spare_their_neighbours() {
+    for far_chunk in [1, PAGES_IN_CHUNK] {
+        let (mut filled, far) = (Filled::default(), far_chunk * PAGES_IN_CHUNK);
+        let slots = filled.rise((far + PAGES_IN_CHUNK) as usize);
+        while !filled.pages.empty.is_empty() {
+            filled.take(MOST_UNITS);
+        }
+        let emptied = [1].into_iter().chain(far + 2..).take(2 * KEPT_PAGES);
+        let emptied: Vec<_> = emptied.collect();
+        let goes = |slot: &&u32| emptied.contains(&(*slot / UNITS_IN_PAGE));
+        assert!(slots.iter().filter(goes).any(|&slot| filled.put(slot)));
+        filled.check_books();
+    }
+}
+
+#[test]
+fn the_kernel_is_told_only_of_the_runs_that_have_new_pages() {
+    let mut filled = Filled::default();
+    filled.rise(PAGES_IN_CHUNK as usize);
+    let chunk = filled.pages.chunks[0].as_mut().unwrap();
+    // Each is 64 KiB, and so whole pages for kernels with large ones too.
+    let (old, new) = (0xffff << 16, 0xffff << 48);
+    chunk.released = old | new;
+    chunk.give_back(new);
+    // SAFETY: every page was filled.
+    let is_zero = |page| unsafe { is_all(chunk.base.add(page * PAGE_BYTES), PAGE_BYTES, 0) };
+    assert_eq!([16, 48].map(is_zero), [false, true]);
+}
+
+#[test]
 fn a_single_peak_leaves_a_few_pages_and_no_empty_chunk() {
     let mut filled = Filled::default();
     assert!(filled.wave(300) > 0);
