@@ -178,6 +178,18 @@ fn the_node_freed_last_is_the_next_to_be_taken() {
 }
 
 #[test]
+fn the_header_of_a_node_that_was_just_freed_can_still_be_read() {
+    let pool = pool();
+    let nodes = [(); 2].map(|()| bodiless(&pool));
+    nodes.iter().for_each(|node| node.timer.set_time(7));
+    for slot in nodes.map(|node| node.slot()) {
+        let headers = pool.headers();
+        let (_, header) = headers.get(slot).unwrap();
+        assert_eq!((header.serial, header.timer.time()), (1, 7));
+    }
+}
+
+#[test]
 fn the_first_nodes_to_go_after_a_peak_do_not_keep_their_pages() {
     let pool = pool();
     let mut nodes: Vec<_> = (0..6400).map(|_| bodiless(&pool)).collect();
