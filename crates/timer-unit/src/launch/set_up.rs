@@ -84,6 +84,9 @@ fn execute(order: &Order<'_>, warn: &mut impl FnMut(String)) -> Result<Infallibl
     }
     if of_service.is_some() {
         enter_working_folder(settings, credentials.as_ref())?;
+        // The successor of a runner that was killed would start the job a second time.
+        // A change of user clears this, so it comes after that.
+        let _ = process::set_parent_process_death_signal(Some(process::Signal::TERM));
     }
     if settings.no_new_privileges && !command.is_unrestricted {
         nix::sys::prctl::set_no_new_privs()

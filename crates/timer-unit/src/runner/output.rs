@@ -6,6 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::io::{ErrorKind, PipeReader, Read};
 use std::rc::{Rc, Weak};
 
+use rustix::fs::{Mode, fchmod};
 use rustix::io::{ioctl_fionbio, ioctl_fionread};
 use sdevent::kind::Io;
 use sdevent::{Enabled, Events, Handle, LoopHandle};
@@ -56,6 +57,9 @@ impl Outputs {
         label: Label,
     ) -> anyhow::Result<Output> {
         ioctl_fionbio(&reader, true)?;
+        // Opening `/dev/stderr` is checked against the pipe's mode, which would bar a job with `User=`.
+        // Only those who may trace a process that has the pipe can reach it.
+        let _ = fchmod(&reader, Mode::from_raw_mode(0o622));
         let pipe = Rc::new(Pipe {
             reader: reader.into(),
             label,

@@ -27,6 +27,8 @@ pub(super) struct Runs<S> {
     by_service: HashMap<String, (Run, Vec<String>)>,
     pub(super) has_failed: bool,
     pub(super) is_stopping: bool,
+    /// Any grace is over, so nothing would stop a run that started now.
+    pub(super) is_ending_jobs: bool,
 }
 
 impl<S: Listener> Runs<S> {
@@ -37,6 +39,7 @@ impl<S: Listener> Runs<S> {
             by_service: HashMap::new(),
             has_failed: false,
             is_stopping: false,
+            is_ending_jobs: false,
         }
     }
 
@@ -230,6 +233,13 @@ impl<S: Listener> Runs<S> {
             _ => &run.task.on_failure,
         };
         for handler in handlers {
+            if self.is_ending_jobs {
+                let name = &handler.service.name;
+                self.cx
+                    .log
+                    .warn(name, "not started, since the runner is stopping");
+                continue;
+            }
             self.start(handler, service, run.variables_for_handler(), None);
             if self.is_stopping {
                 self.change(&handler.service.name, |run, _| run.forbid_restart());

@@ -93,6 +93,7 @@ fn listen(ev: &EventLoop<Supervisor>, log: &Log) -> sdevent::Result<()> {
     for signal in [
         Signal::CHLD,
         Signal::HUP,
+        Signal::USR1,
         Signal::USR2,
         Signal::TERM,
         Signal::INT,
@@ -221,12 +222,14 @@ impl Supervisor {
         match signal {
             Signal::CHLD => self.runs.reap(),
             Signal::HUP | Signal::USR2 => self.reload(Occasion::Signal),
+            // Log rotation sends it to daemons, and its default action would orphan the jobs.
+            Signal::USR1 => log.info(RUNNER, "ignoring SIGUSR1"),
             _ if self.stop.is_some() => {
                 log.info(
                     RUNNER,
                     format_args!("stopping on SIG{signal} again, so all jobs are killed"),
                 );
-                self.stop_waiting_for_log();
+                self.begin_ending_jobs();
                 self.runs.change_all(Run::kill);
             }
             _ => {
@@ -252,12 +255,13 @@ impl Supervisor {
 
     fn stop_jobs(&mut self) {
         if let Some((signal, _)) = self.stop {
-            self.stop_waiting_for_log();
+            self.begin_ending_jobs();
             self.runs.change_all(|run, cx| run.stop(cx, signal));
         }
     }
 
-    fn stop_waiting_for_log(&self) {
+    fn begin_ending_jobs(&mut self) {
+        self.runs.is_ending_jobs = true;
         self.runs
             .cx
             .outputs

@@ -53,6 +53,11 @@ impl CommandLine {
                 commands.push(command);
             }
         }
+        if has_bare_date_format(value) {
+            warnings.push(
+                "each `%` in the format for `date` is replaced as a specifier; write `%%`".into(),
+            );
+        }
         Ok((commands, warnings))
     }
 
@@ -131,6 +136,15 @@ impl CommandLine {
         }
         expanded
     }
+}
+
+/// `%Y`, `%m`, `%d` and `%H` are all specifiers, so such a format would be spoilt without an error.
+fn has_bare_date_format(value: &str) -> bool {
+    let is_word = |&(at, _): &(usize, &str)| !value[..at].ends_with(char::is_alphanumeric);
+    let call = value.match_indices("date ").find(is_word);
+    call.and_then(|(at, _)| value[at..].split_once('+'))
+        .map(|(_, format)| format.trim_start_matches(['"', '\'', '\\']))
+        .is_some_and(|format| format.starts_with('%') && !format.starts_with("%%"))
 }
 
 fn check_program(program: &str) -> Result<(), ParseError> {

@@ -205,6 +205,38 @@ fn a_job_that_ignores_the_stop_is_killed_after_its_timeout_and_tidied_up() {
 }
 
 #[test]
+fn a_handler_starts_during_the_grace_but_not_once_jobs_are_being_stopped() {
+    for (options, is_started) in [(&[][..], false), (&["--grace=1h"], true)] {
+        let tidy_up = UNTIL_RELEASED.replace("ExecStart", "ExecStopPost");
+        let lines = format!("ExecStart=false\n{tidy_up}\n[Unit]\nOnFailure=b.service");
+        let sandbox = Sandbox::with_job("OnActiveSec=0", &lines);
+        sandbox.write_service("b.service", "ExecStart=true");
+        let mut daemon = busy(&sandbox, options);
+        daemon.signal(Signal::TERM).expect("stopping on");
+        sandbox.write("released", "");
+        let log = daemon.wait().1;
+        assert_eq!(log.contains("b.service: started"), is_started, "{log}");
+        assert_eq!(log.contains("b.service: warning"), !is_started, "{log}");
+    }
+}
+
+#[test]
+fn a_job_is_told_to_end_when_its_runner_is_killed() {
+    let trap = "sh -c 'trap \"touch %Y/told; exit\" TERM; ";
+    let sandbox = Sandbox::with_job("OnActiveSec=0", &UNTIL_RELEASED.replace("sh -c '", trap));
+    busy(&sandbox, &[]).signal(Signal::KILL).wait();
+    sandbox.wait_for("told");
+}
+
+#[test]
+fn sigusr1_does_not_end_the_runner() {
+    let sandbox = Sandbox::with_job(FAR_OFF, "ExecStart=true");
+    let mut daemon = sandbox.run(&[]);
+    daemon.signal(Signal::USR1).expect("ignoring SIGUSR1");
+    daemon.stop();
+}
+
+#[test]
 fn a_stop_does_not_wait_for_a_restart() {
     let sandbox = Sandbox::with_job(
         "OnActiveSec=0",

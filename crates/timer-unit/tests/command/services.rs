@@ -292,6 +292,25 @@ fn a_service_never_gets_more_power_than_it_asks_for() {
 }
 
 #[test]
+fn a_job_of_any_user_may_open_its_output_by_name() {
+    let (_, modes, log) = run_once("ExecStart=stat -L -c %%a /dev/stdout /dev/stderr");
+    assert_eq!(modes, ["622", "622"], "{log}");
+}
+
+#[test]
+fn a_format_for_date_that_specifiers_would_spoil_is_pointed_out() {
+    for (line, is_spoilt) in [
+        ("date +%Y-%m-%d", true),
+        ("sh -c 'echo $(date -u +\"%H\")'", true),
+        ("date +%%Y", false),
+        ("echo update +%n", false),
+    ] {
+        let (_, _, log) = run_once(&format!("ExecStart={line}"));
+        assert_eq!(log.contains("write `%%`"), is_spoilt, "{log}");
+    }
+}
+
+#[test]
 fn what_a_job_leaves_in_its_group_is_ended_with_it() {
     for trap in ["", "trap \"\" TERM;"] {
         let lines = format!("TimeoutStopSec=100ms\nExecStart=sh -c '{trap} sleep 60 & echo $!'");
