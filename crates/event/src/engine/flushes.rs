@@ -53,6 +53,19 @@ impl Flushes {
         self.is_owed |= self.current != Some(id);
     }
 
+    /// Follows a change to the priority of a source that is listed.
+    pub(super) fn set_priority(&mut self, id: SourceId, priority: i64) {
+        if !self.new.iter().rev().any(|flush| flush.id == id) {
+            let waiting = std::iter::from_fn(|| self.waiting.pop(|_, _| {}));
+            self.new.extend(waiting.map(|(_, flush)| flush));
+            self.is_owed = true;
+        }
+        if let Some(flush) = self.new.iter_mut().rfind(|flush| flush.id == id) {
+            flush.priority = priority;
+            self.most_urgent = self.most_urgent.map(|other| other.min(priority));
+        }
+    }
+
     pub(super) fn begin_pass(&mut self) {
         self.is_owed = false;
         for flush in self.new.drain(..) {

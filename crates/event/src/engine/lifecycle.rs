@@ -356,6 +356,9 @@ impl Core {
             self.unpark(node);
         }
         self.store_priority(node, priority);
+        if node.has(Flags::WANTS_FLUSH) {
+            self.flushes.borrow_mut().set_priority(node.id(), priority);
+        }
         if is_exit {
             self.park(node);
         } else if queued {

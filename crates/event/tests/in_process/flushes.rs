@@ -101,6 +101,18 @@ fn an_urgent_flush_does_not_wait_for_a_batch() -> Outcome {
 }
 
 #[test]
+fn a_flush_follows_its_source_to_a_more_urgent_priority() -> Outcome {
+    for (steps, rest) in [(1, "F..."), (2, "F..")] {
+        let trial = Trial::new(0, 1, false)?.with_batch()?;
+        assert_eq!(trial.steps(steps)?, "w."[..steps]);
+        let writer = trial.0.sources().min_by_key(|source| source.id());
+        writer.ok_or("no writer")?.set_priority(-1)?;
+        assert_eq!(trial.steps(4)?, rest);
+    }
+    Ok(())
+}
+
+#[test]
 fn an_exit_flushes_a_source_that_is_ready_and_behind_a_batch() -> Outcome {
     let trial = Trial::new(0, 5, false)?.with_batch()?;
     let log = Rc::clone(&trial.1);
