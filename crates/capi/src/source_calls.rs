@@ -265,9 +265,15 @@ extern "C-unwind" fn sd_event_source_set_ratelimit_expire_callback(
     answer(|| {
         let handle = source.get()?;
         Ok(match callback {
-            Some(callback) => handle
-                .event_loop()
-                .set_ratelimit_expiry(handle, hook(callback)),
+            Some(callback) => {
+                let mut call = hook(callback);
+                // As upstream, its failure does not count once it has released its source.
+                let ev = handle.event_loop();
+                ev.set_ratelimit_expiry(handle, move |state, cx| match call(state, cx) {
+                    Err(_) if !cx.source().exists() => Ok(()),
+                    outcome => outcome,
+                })
+            }
             None => handle.clear_ratelimit_expiry(),
         }?)
     })

@@ -186,6 +186,12 @@ SCENARIO(an_expiry_callback_may_drop_its_source) {
     drain();
 }
 
+SCENARIO(exit_on_failure_spares_an_expiry_callback_that_drops_its_source) {
+    MUST(sd_event_source_set_exit_on_failure(with_action(expiring_with_failure(), drop), true));
+    SHOW(sd_event_run(loop, NEVER));
+    SHOW_OUT(int, sd_event_get_exit_code(loop, &out));
+}
+
 SCENARIO(a_limit_ends_among_pending_and_disabled_timers) {
     Source *timer = turn(add_timer("limited", 0, 0), SD_EVENT_ON);
     turn(add_timer("off", 1, 1), SD_EVENT_OFF);
