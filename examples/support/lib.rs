@@ -21,6 +21,8 @@ mod manual {
     mod building_blocks {}
     #[doc = include_str!("../../docs/kinds.md")]
     mod kinds {}
+    #[doc = include_str!("../../docs/tasks.md")]
+    mod tasks {}
     #[doc = include_str!("../../docs/testing.md")]
     mod testing {}
     #[doc = include_str!("../../docs/timer-service.md")]
