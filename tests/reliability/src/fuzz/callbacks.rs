@@ -33,18 +33,26 @@ impl Actor {
     }
 
     pub(super) fn handle<K: Kind>(&self, cx: &Context<(), K>) -> Outcome {
-        self.world
-            .check_priority_order(cx.source().as_any().clone());
-        self.prepare(cx)
+        self.poll(cx.source().as_any())
+    }
+
+    /// For a task, which has no context.
+    pub(super) fn poll(&self, source: &Handle) -> Outcome {
+        self.world.check_priority_order(source.clone());
+        self.act(source)
     }
 
     /// For a prepare or expiry callback.
     pub(super) fn prepare<K: Kind>(&self, cx: &Context<(), K>) -> Outcome {
-        assert!(cx.source().exists(), "a removed source ran");
+        self.act(cx.source().as_any())
+    }
+
+    fn act(&self, source: &Handle) -> Outcome {
+        assert!(source.exists(), "a removed source ran");
         self.world
             .handles
             .borrow_mut()
-            .push((self.slot, cx.source().as_any().clone()));
+            .push((self.slot, source.clone()));
         self.world.run_as_handler(self.slot);
         if self.world.dice().one_in(12) {
             let source = self.world.take_one(&self.world.sources, None);

@@ -13,6 +13,7 @@ mod outside;
 mod profile;
 mod rust_adds;
 mod rust_calls;
+mod tasks;
 mod world;
 
 use std::ops::Range;

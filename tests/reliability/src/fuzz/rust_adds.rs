@@ -12,6 +12,7 @@ use sdevent::{
     Accuracy, Builder, ChildEvents, ClockId, Delivery, Enabled, Events, InotifyMask, OnError,
     Received, Resource, Signal, Source, Timestamp,
 };
+use sdevent_async::prelude::*;
 use sdevent_test_support::random::{self, Blueprint, Change, Mode, Recipe, Slot, When, Window};
 
 use super::callbacks::Actor;
@@ -65,7 +66,10 @@ impl World {
         }
         macro_rules! attach {
             ($builder:expr) => {
-                (set_up!($builder).attach(move |(), cx, _| actor.handle(cx))?).erase()
+                match set_up!($builder) {
+                    builder if dice.one_in(6) => self.add_as_stream(builder, slot)?,
+                    builder => (builder.attach(move |(), cx, _| actor.handle(cx))?).erase(),
+                }
             };
         }
         Ok(match blueprint.recipe {
@@ -180,6 +184,9 @@ impl World {
             Recipe::Post => attach!(ev.post()),
             Recipe::Exit => attach!(ev.on_exit()),
             Recipe::ClockChange => attach!(ev.clock_change()),
+            Recipe::Defer | Recipe::Waker if dice.one_in(2) => {
+                self.add_task(set_up!(ev.task()), slot)?
+            }
             Recipe::Waker => attach!(ev.woken_by(outside.waker(slot))),
             Recipe::Channel => {
                 let (sender, receiver) = sdevent::bounded_channel(2)?;

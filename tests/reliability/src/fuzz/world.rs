@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::task::Waker;
 
 use anyhow::{Result, ensure};
 use sdevent::{EventLoop, Handle, LoopHandle, Source};
@@ -52,6 +53,8 @@ pub(super) struct World {
     pub(super) handles: BySlot<Handle>,
     pub(super) c: CSide,
     pub(super) outside: Outside,
+    /// That of the last task to wait for another.
+    pub(super) last_waker: Cell<Option<Waker>>,
     steps_left: Cell<u32>,
     /// How deep steps are nested in callbacks.
     depth: Cell<u32>,
@@ -93,6 +96,7 @@ impl World {
             handles: RefCell::default(),
             c,
             outside,
+            last_waker: Cell::default(),
             steps_left: Cell::new(STEPS),
             depth: Cell::new(0),
             wants_fork: Cell::new(false),

@@ -7,6 +7,7 @@ mod descriptors;
 mod files;
 mod shared_signals;
 mod signals;
+mod tasks;
 mod threads;
 mod time;
 
@@ -51,6 +52,9 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("connect", building_blocks::connect),
     ("output", building_blocks::output),
     ("watch-path", building_blocks::watch_path),
+    ("task-descriptors", tasks::descriptors),
+    ("task-stream", tasks::stream),
+    ("task-wakes", tasks::wakes),
     ("c", c_sources::every_owner),
 ];
 

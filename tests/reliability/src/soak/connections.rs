@@ -1,7 +1,7 @@
 //! Connections on loopback that open, get an echo, and close.
 
 use std::io::{Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 
 use anyhow::{Result, ensure};
 use sdevent::{Accuracy, Events, Outcome};
@@ -31,7 +31,13 @@ pub(super) fn start(ev: &Loop, senders: &mut Senders) -> Result<()> {
     ev.io(listener, Events::IN)
         .attach(|_, cx, (listener, _)| serve(cx, listener.accept()?.0))?
         .float();
-    senders.start(KINDS, move |[connections, bytes]| {
+    send_echoes(senders, KINDS, address);
+    Ok(())
+}
+
+/// `kinds` name the connections and the bytes.
+pub(super) fn send_echoes(senders: &mut Senders, kinds: [&'static str; 2], address: SocketAddr) {
+    senders.start(kinds, move |[connections, bytes]| {
         let open = (0..CONNECTIONS_PER_BEAT).map(|_| TcpStream::connect(address));
         let mut open = open.collect::<Result<Vec<_>, _>>()?;
         open.iter_mut()
@@ -45,7 +51,6 @@ pub(super) fn start(ev: &Loop, senders: &mut Senders) -> Result<()> {
         }
         Ok(())
     });
-    Ok(())
 }
 
 fn serve(ev: &Loop, stream: TcpStream) -> Outcome {

@@ -7,6 +7,7 @@ mod files;
 mod gauges;
 mod processes;
 mod storms;
+mod tasks;
 mod timers;
 
 use std::sync::Arc;
@@ -43,6 +44,7 @@ struct Soak {
     bursts: bursts::Bursts,
     processes: processes::Processes,
     files: files::Files,
+    tasks: tasks::Tasks,
 }
 
 /// A kind of event, how many were sent, and how many were delivered.
@@ -70,7 +72,8 @@ impl Soak {
             .connections
             .delivered()
             .into_iter()
-            .chain(self.storms.delivered());
+            .chain(self.storms.delivered())
+            .chain(self.tasks.delivered());
         let sent = |kind| {
             sent.iter()
                 .find(|it| it.0 == kind)
@@ -123,6 +126,7 @@ pub(crate) fn check(seconds: u64, timer_count: usize) -> Result<()> {
     ev.set_error_hook(|failure| panic!("{failure}"));
     timers::start(&ev, &mut soak, timer_count, length / 10)?;
     connections::start(&ev, &mut senders)?;
+    tasks::start(&ev, &mut senders)?;
     storms::start(&ev, &mut senders)?;
     bursts::start(&ev, &mut soak, &mut senders)?;
     processes::start(&ev, &mut soak)?;
