@@ -38,7 +38,8 @@
 //! async-channel. Calls that need a task fail outside one, with [`sdevent::Error::InvalidArgument`].
 #![forbid(unsafe_code)]
 
-// Each layer uses only those before it: task, stream, time, io, event_loop, glue.
+// Each layer uses only those before it: task, stream, blocking, time, io, event_loop, glue.
+mod blocking;
 mod event_loop;
 mod glue;
 mod io;
@@ -51,12 +52,13 @@ pub mod prelude {
     pub use crate::{BuilderExt as _, EventLoopExt as _, TaskBuilderExt as _};
 }
 
+pub use blocking::blocking;
 pub use event_loop::{EventLoopExt, run};
 #[cfg(feature = "dbus")]
 pub use glue::dbus;
 #[cfg(feature = "http")]
 pub use glue::http;
 pub use io::{Async, Incoming, connect, connect_unix, incoming};
-pub use stream::{Awaitable, BuilderExt, SourceStream, Wait, blocking};
+pub use stream::{Awaitable, BuilderExt, SourceStream, Wait};
 pub use task::{Cancelled, Task, TaskBuilderExt, TaskKind, TaskSet, event_loop, spawn, with_state};
 pub use time::{Sleep, Timeout, interval, sleep, sleep_on, sleep_until, timeout};

@@ -19,7 +19,9 @@ use futures_lite::FutureExt;
 use sdevent::{Events, LoopHandle, Outcome, Sender};
 use zbus::runtime::{Interest, IoSource, traits};
 
-use crate::stream::{BuilderExt, blocking};
+use crate::blocking::blocking;
+use crate::io::turns::Turns;
+use crate::stream::BuilderExt;
 use crate::task::{current, event_loop, spawn};
 use crate::time::sleep;
 
@@ -109,6 +111,7 @@ impl traits::Runtime for Runtime {
         });
         Ok(Registration {
             waiters,
+            turns: Turns::default(),
             _watch: watch,
         })
     }
@@ -211,6 +214,7 @@ impl<T: Send + 'static> traits::TaskHandle<T> for Task<T> {
 #[derive(Debug)]
 pub struct Registration {
     waiters: Arc<Waiters>,
+    turns: Turns,
     _watch: Task<()>,
 }
 
@@ -258,7 +262,7 @@ impl traits::PollIo for Registration {
         interest: Interest,
         mut operation: impl FnMut() -> io::Result<T>,
     ) -> Poll<io::Result<T>> {
-        ready!(current::take_turn(cx));
+        ready!(self.turns.take(cx));
         // Held over the attempt, so that an edge just after it finds the waker.
         let mut wakers = self.waiters.of(match interest {
             Interest::Readable => Events::IN,
@@ -268,6 +272,7 @@ impl traits::PollIo for Registration {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
             result => return Poll::Ready(result),
         }
+        self.turns.reset();
         if let Some(error) = self.waiters.ending.get() {
             return Poll::Ready(Err(error.clone().into()));
         }

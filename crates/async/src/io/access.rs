@@ -11,7 +11,6 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pipe::PIPE_BUF;
 
 use super::readiness::{Direction, Place, Readiness};
-use crate::task::current;
 
 /// What is known of a type's reads and writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,7 +57,7 @@ impl<O: AsFd> Access<'_, O> {
     ) -> Poll<io::Result<R>> {
         let side = self.readiness.side(direction);
         while !side.is_stalled.get() {
-            ready!(current::take_turn(cx));
+            ready!(side.turns.take(cx));
             let checked = match self.would_block_thread {
                 true => check_ready(&self.object, direction),
                 false => Ok(()),
@@ -69,6 +68,7 @@ impl<O: AsFd> Access<'_, O> {
                 result => return Poll::Ready(result),
             }
         }
+        side.turns.reset();
         self.readiness
             .wait(self.object.as_fd(), direction, place, cx)?;
         Poll::Pending

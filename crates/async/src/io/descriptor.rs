@@ -16,7 +16,7 @@ use super::readiness::{Direction, Place, Readiness};
 /// `AsyncWrite` shuts down a socket's writing half. For any other call there is
 /// [`read_with`](Self::read_with), which any number of tasks may await at once.
 ///
-/// A task whose descriptors are always ready lets others run after 64 operations.
+/// After 64 reads or 64 writes that did not have to wait, it makes the task let others run.
 ///
 /// # Errors
 /// Besides the descriptor's own, waiting fails outside a task, and if the descriptor has a source in the loop.

@@ -12,6 +12,7 @@ use sdevent::kind::{Cause, Control, Kind};
 use sdevent::{Events, Outcome, Priority, Result, Source, SourceKind};
 use slab::Slab;
 
+use super::turns::Turns;
 use crate::task::current::{self, Current};
 use crate::task::{Waiter, WaiterSlot};
 
@@ -37,6 +38,7 @@ impl Direction {
 pub(super) struct Side {
     /// The last attempt would have blocked, and no edge has come since.
     pub(super) is_stalled: Cell<bool>,
+    pub(super) turns: Turns,
     /// The caller of a `poll_` method. By their contract only the last one counts.
     poller: WaiterSlot,
     futures: RefCell<Slab<Option<Waiter>>>,

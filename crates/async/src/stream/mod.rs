@@ -1,7 +1,6 @@
 //! Awaiting any source: one adapter for all kinds.
 
 mod awaitable;
-mod blocking;
 mod buffer;
 
 use std::fmt;
@@ -16,7 +15,6 @@ use sdevent::kind::Kind;
 use sdevent::{Builder, Enabled, Handle, Outcome, Priority, Result, Source};
 
 pub use self::awaitable::Awaitable;
-pub use self::blocking::blocking;
 use self::buffer::{Buffer, Fills};
 use crate::task::{Waiter, current};
 
@@ -97,7 +95,8 @@ pub struct SourceStream<K, T> {
 }
 
 impl<K: Kind, T: 'static> SourceStream<K, T> {
-    /// Waits for the next event. `None` says that the source is off or removed.
+    /// Waits for the next event. `None` says that the source is removed, was off already, or has turned
+    /// itself off. Turning it off from elsewhere only prolongs a wait, so to end one, remove it.
     ///
     /// # Errors
     /// The failure that turned the source off, which the loop has reported too, and those of [`Handle::resume`].
@@ -108,7 +107,6 @@ impl<K: Kind, T: 'static> SourceStream<K, T> {
     fn poll_recv(&self, cx: &Context<'_>) -> Poll<Outcome<Option<T>>> {
         let buffer = Buffer::<T>::of(&self.source);
         if buffer.has_news() {
-            ready!(current::take_turn(cx));
             return Poll::Ready(buffer.take());
         }
         if !matches!(self.source.enabled(), Ok(Enabled::On | Enabled::Oneshot)) {
@@ -139,7 +137,7 @@ impl<K: Kind, T: 'static> Stream for SourceStream<K, T> {
 /// The future of [`wait`](BuilderExt::wait).
 #[must_use = "dropping a wait removes its source"]
 #[derive(Debug)]
-pub struct Wait<K, T>(Result<SourceStream<K, T>>);
+pub struct Wait<K, T>(pub(crate) Result<SourceStream<K, T>>);
 
 impl<K: Kind, T: 'static> Future for Wait<K, T> {
     type Output = Outcome<T>;

@@ -1,7 +1,7 @@
 //! The task that this thread is polling, through which futures find their loop.
 
-use std::cell::{Cell, RefCell};
-use std::task::{Context, Poll, Waker};
+use std::cell::RefCell;
+use std::task::{Context, Waker};
 
 use scoped_tls_hkt::scoped_thread_local;
 use sdevent::kind::{Control, ErasedState};
@@ -9,14 +9,10 @@ use sdevent::{Error, LoopHandle, Result};
 
 use super::kind::TaskKind;
 
-/// How many reads, writes and events one poll may have before the task must let others run.
-const OPERATIONS_PER_POLL: u32 = 64;
-
 pub(crate) struct Current<'a> {
     pub(crate) task: &'a Control<TaskKind>,
     waker: &'a Waker,
     state: &'a dyn LendState,
-    operations_left: Cell<u32>,
 }
 
 scoped_thread_local!(static CURRENT: for<'a> &'a Current<'a>);
@@ -55,7 +51,6 @@ pub(super) fn enter<R>(
         task,
         waker,
         state: &RefCell::new(state),
-        operations_left: Cell::new(OPERATIONS_PER_POLL),
     };
     CURRENT.set(&current, poll)
 }
@@ -69,20 +64,6 @@ pub(crate) fn with<R>(action: impl FnOnce(&Current<'_>) -> Result<R>) -> Result<
             "this works only inside a task; start one with `run`, `block_on` or `task`",
         ))
     }
-}
-
-/// Counts an operation that did not have to wait. Without this, a peer that keeps a socket full would keep the thread.
-#[inline]
-pub(crate) fn take_turn(cx: &Context<'_>) -> Poll<()> {
-    let count = |current: &Current<'_>| {
-        let left = current.operations_left.get().checked_sub(1);
-        left.map(|left| current.operations_left.set(left)).is_some()
-    };
-    if !CURRENT.is_set() || CURRENT.with(count) {
-        return Poll::Ready(());
-    }
-    cx.waker().wake_by_ref();
-    Poll::Pending
 }
 
 /// The loop of the calling task.

@@ -19,7 +19,8 @@ use super::progress::{Progress, Stage};
 ///
 /// # Failure
 /// A task that returns an error while it is being awaited gives it to the awaiting task alone, unless
-/// it has an [error policy](sdevent::OnError). Otherwise the loop reports it like any handler's,
+/// it has an [error policy](sdevent::OnError); if that never takes it, dropping this reports it.
+/// Otherwise the loop reports it like any handler's,
 /// and it is also kept for whoever awaits later. A panic removes the task and unwinds out of the loop.
 #[must_use = "dropping a task cancels it; await it, keep it, or call `detach`"]
 pub struct Task<T = ()> {

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Waker};
 use std::{io, iter};
 
 use sdevent::kind::Control;
-use sdevent::{Handle, OnError, Outcome, Source, SourceId};
+use sdevent::{Handle, LoopHandle, OnError, Outcome, Source, SourceId};
 
 use super::kind::TaskKind;
 use super::waiter::{Waiter, WaiterSlot};
@@ -30,9 +30,35 @@ pub(super) enum Stage<T> {
     InSet(Weak<Members>),
     Finished(Box<T>),
     Failed(Box<BoxedError>),
+    /// The error was left to a waiter, which may have stopped waiting.
+    FailedUnheard(Box<Unheard>),
 }
 
 type BoxedError = Box<dyn Error + Send + Sync>;
+
+/// An error that is reported if it is dropped untaken.
+pub(super) struct Unheard {
+    error: Option<BoxedError>,
+    description: Option<String>,
+    ev: LoopHandle,
+}
+
+impl Drop for Unheard {
+    /// The task's source is gone, so another fails in its name. A loop that has finished hears nothing.
+    fn drop(&mut self) {
+        let mut error = self.error.take();
+        if error.is_none() {
+            return;
+        }
+        let builder =
+            TaskKind::builder(&self.ev).description(self.description.take().unwrap_or_default());
+        let reporter = builder.attach(move |(), cx, _| {
+            cx.source().remove();
+            error.take().map_or(Ok(()), Err)
+        });
+        _ = reporter.map(Source::float);
+    }
+}
 
 /// The tasks of a set.
 #[derive(Default)]
@@ -56,6 +82,12 @@ impl<T> Progress<T> {
         match self.0.take() {
             Some(Stage::Finished(value)) => return Poll::Ready(Ok(*value)),
             Some(Stage::Failed(error)) => return Poll::Ready(Err(*error)),
+            Some(Stage::FailedUnheard(mut unheard)) => {
+                return Poll::Ready(Err(unheard
+                    .error
+                    .take()
+                    .unwrap_or_else(|| Cancelled.into())));
+            }
             None => return Poll::Ready(Err(Cancelled.into())),
             Some(_) => {}
         }
@@ -84,7 +116,12 @@ impl<T> Progress<T> {
         let (kept, reported) = match (result, task.on_error()) {
             (Ok(value), _) => (Stage::Finished(Box::new(value)), Ok(())),
             (Err(error), Ok(OnError::Auto)) if !matches!(stage, Stage::Held) => {
-                (failed(error), Ok(()))
+                let unheard = Unheard {
+                    error: Some(error),
+                    description: task.description().ok().flatten(),
+                    ev: task.event_loop(),
+                };
+                (Stage::FailedUnheard(Box::new(unheard)), Ok(()))
             }
             // The exit code comes from the original.
             (Err(error), Ok(OnError::Exit)) => (failed(copy_of(&*error)), Err(error)),
@@ -112,7 +149,9 @@ impl<T> Progress<T> {
             Stage::AwaitedByTask(task) => Waiter::Task(task).wake(),
             Stage::AwaitedByOther(waker) => waker.wake(),
             Stage::InSet(members) => _ = members.upgrade().inspect(|set| set.remove(task.id())),
-            Stage::Finished(_) | Stage::Failed(_) => self.set(Some(stage)),
+            Stage::Finished(_) | Stage::Failed(_) | Stage::FailedUnheard(_) => {
+                self.set(Some(stage))
+            }
         }
     }
 }

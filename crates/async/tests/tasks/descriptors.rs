@@ -173,3 +173,38 @@ fn a_regular_file_is_always_ready() -> Outcome {
     })?;
     Ok(assert!(text.starts_with("[package]")))
 }
+
+#[test]
+fn a_reader_that_never_has_to_wait_does_not_starve_the_other_branch_of_its_task() -> Outcome {
+    let (ev, (ours, mut theirs)) = (simulated(), UnixStream::pair()?);
+    let (sender, receiver) = sdevent::unbounded_channel()?;
+    let message = ev.channel(receiver).wait();
+    let _task = start(&ev, 0, async {
+        let mut zeros = Async::new(std::fs::File::open("/dev/zero")?)?;
+        let flood = async {
+            loop {
+                zeros.read_exact(&mut [0]).await?;
+            }
+        };
+        let rest = async { say_bytes(ours).await.and(message.await.map(say)) };
+        futures_lite::future::or(flood, rest).await
+    });
+    theirs.write_all(b"a")?;
+    drop(theirs);
+    sender.send('b')?;
+    Ok(assert_eq!(steps(&ev, 50), "ab"))
+}
+
+#[test]
+fn a_write_waits_for_room() -> Outcome {
+    let (ev, (ours, theirs)) = (simulated(), UnixDatagram::pair()?);
+    let socket = Async::new(ours)?;
+    while socket.get_ref().send(b"x").is_ok() {}
+    let _task = start(&ev, 0, async move {
+        Ok(say(socket.write_with(|socket| socket.send(b"abc")).await?))
+    });
+    assert_eq!(drain(&ev), "");
+    theirs.set_nonblocking(true)?;
+    while theirs.recv(&mut [0]).is_ok() {}
+    Ok(assert_eq!(drain(&ev), "3"))
+}

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use sdevent::{Error, OnError};
-use sdevent_async::{Cancelled, TaskSet, spawn};
+use sdevent_async::{Cancelled, TaskSet, sleep, spawn, timeout};
 
 use super::*;
 
@@ -89,4 +89,22 @@ fn a_panic_removes_its_task_and_leaves_the_loop_usable() {
     });
     assert!(catch_unwind(AssertUnwindSafe(|| drain(&ev))).is_err());
     assert_eq!(drain(&ev), "true");
+}
+
+#[test]
+fn an_error_whose_waiter_has_given_up_is_reported_with_the_handles_end() -> Outcome {
+    let ev = simulated();
+    let reports = reports(&ev);
+    let mut late = ev.task().description("late").spawn(async {
+        sleep(2 * SECOND).await?;
+        fail().await
+    })?;
+    let _impatient = start(&ev, 0, async move {
+        assert!(timeout(SECOND, &mut late).await.is_err());
+        Ok(sleep(2 * SECOND).await?)
+    });
+    advance(&ev, 3 * SECOND);
+    let reports = reports.borrow();
+    assert!(reports.len() == 1 && reports[0].starts_with("task source \"late\" failed"));
+    Ok(())
 }

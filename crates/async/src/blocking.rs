@@ -2,7 +2,7 @@
 
 use sdevent::{Cancellation, Outcome};
 
-use super::{BuilderExt, Wait};
+use crate::stream::{BuilderExt, Wait};
 use crate::task::event_loop;
 
 /// Hands `work` to the loop's [pool](sdevent::EventLoop::blocking) now, and waits for its result.
