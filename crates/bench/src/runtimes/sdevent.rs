@@ -1,5 +1,6 @@
 //! sdevent's tasks.
 
+use std::future::poll_fn;
 use std::net::TcpStream;
 use std::time::Duration;
 
@@ -33,8 +34,13 @@ impl Runtime for Sdevent {
     }
 
     fn sleep(&self, delay: Duration) -> impl Future<Output = ()> {
-        let sleep = sleep(delay).accuracy(Accuracy::within(Duration::from_millis(1)));
-        sleep.map(|slept| slept.expect("a task sleeps"))
+        let mut sleep = sleep(delay).accuracy(Accuracy::within(Duration::from_millis(1)));
+        // Only the trait wants the result gone, and `map` would add a word to each task for it.
+        poll_fn(move |cx| {
+            sleep
+                .poll_unpin(cx)
+                .map(|slept| slept.expect("a task sleeps"))
+        })
     }
 
     fn unblock(&self, job: impl FnOnce() -> usize + Send + 'static) -> impl Future<Output = usize> {
