@@ -146,14 +146,14 @@ const FALSEHOODS: &[(&str, &str, &str)] = &[
     ),
     // That an eventfd or a pipe with room takes nothing.
     (
-        "signal-handler signal-threads threads",
+        "signal-four-loops signal-handler signal-threads threads",
         "write",
         "EAGAIN EBADF EDESTADDRREQ EDQUOT EFAULT EFBIG EINVAL EIO ENOSPC EPERM EPIPE",
     ),
     ("signal-handler signal-threads", "write", "EINTR"),
     // That the program has closed a watched descriptor, while a set is being filled.
     (
-        "closed-descriptor ratelimit spawn stopped-child urgent",
+        "c closed-descriptor ratelimit spawn stopped-child urgent",
         "epoll_ctl",
         "EBADF EINVAL ELOOP EPERM",
     ),

@@ -72,6 +72,8 @@ pub(super) fn stopped(rig: &Rig) -> Result<()> {
     })?;
     rig.expect(NOTHING)?;
     rig.retry(|| child.kill_with(Signal::STOP, None))?;
+    // The signal alone could be that of a child whose source could not be added.
+    await_change(child.pid()?, WaitIdOptions::STOPPED)?;
     signals::await_pending(Signal::CHLD);
     rig.expect(&["child stopped by SIGSTOP"])?;
     rig.retry(|| child.kill_with(Signal::KILL, None))?;
