@@ -205,13 +205,15 @@ impl Core {
                 self.attention.get() != Attention::Full && priority < self.batch_priority.get();
             assert!(!is_skipped, "this batch skips descriptor {fd}");
         }
-        // Only a descriptor that the program can close may lose its entry.
+        // A kind's descriptor may lose its entry only once the kernel has said that it is gone.
         let is_io = |serial| {
             all.iter()
                 .any(|node| node.serial == serial && node.class().role == Role::Io)
         };
         assert!(
-            wanted.iter().all(|&(_, serial, _)| is_io(serial)),
+            wanted
+                .iter()
+                .all(|&(fd, serial, _)| is_io(serial) || poller.given_up.contains(&fd)),
             "a live kind's descriptor is not polled"
         );
     }

@@ -57,6 +57,9 @@ pub(super) struct Poller<O: 'static> {
     deletions: u32,
     /// The set may hold an entry that the record does not.
     may_have_stale_entries: bool,
+    /// The descriptors that a rebuild has found to be closed or reused.
+    #[cfg(sdevent_invariants)]
+    pub(super) given_up: Vec<RawFd>,
 }
 
 impl<O> Default for Poller<O> {
@@ -73,6 +76,8 @@ impl<O> Default for Poller<O> {
             last_stamp: 0,
             deletions: 0,
             may_have_stale_entries: false,
+            #[cfg(sdevent_invariants)]
+            given_up: Vec::new(),
         }
     }
 }
@@ -133,6 +138,8 @@ impl<O> Poller<O> {
                 .map(|(fd, _)| fd)
                 .filter(|&fd| is_reused(set.as_fd(), fd))
                 .collect();
+            #[cfg(sdevent_invariants)]
+            self.given_up.extend(&reused);
             reused.into_iter().for_each(|fd| self.record(fd, None));
             if let Some(host_set) = &self.host_set {
                 // A forked child may keep the old set open.
