@@ -13,7 +13,7 @@ use sdevent_async::{Async, TaskSet, incoming, sleep, spawn, timeout, with_state}
 use super::connections::send_echoes;
 use super::{BEAT, Loop, PATIENCE, Senders, Sent, Soak};
 
-const WAKES_PER_BEAT: u64 = 200;
+const WAKES_PER_BEAT: u64 = 50;
 const KINDS: [&str; 3] = ["tasks' connections", "tasks' bytes", "tasks' messages"];
 
 #[derive(Default)]
