@@ -94,6 +94,8 @@ impl Machine {
         let Some(slot) = reason else {
             return self.next_phase();
         };
+        // A rate limit that has just ended by itself would hang upstream.
+        self.stopwatch.borrow().check();
         let (event, start) = (&self.lib.event, Instant::now());
         let timeout = match sleeper {
             Sleeper::Loop => OVERSLEPT,
