@@ -9,7 +9,7 @@ mod case;
 mod census;
 mod faults;
 mod fuzz;
-mod heap;
+mod invariants;
 mod limits;
 mod rig;
 mod scenarios;
@@ -20,6 +20,12 @@ mod soak;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
+use sdevent_test_support::heap::Counting;
+
+/// LeakSanitizer cannot serve the scenarios. It needs `/proc` and ptrace, and it stops every
+/// thread, the one that must answer for its system calls included.
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -62,9 +68,4 @@ fn run(arguments: &[&str]) -> Result<()> {
 #[unsafe(no_mangle)]
 extern "C" fn __asan_default_options() -> *const std::ffi::c_char {
     c"use_sigaltstack=0:handle_segv=0:handle_sigbus=0".as_ptr()
-}
-
-fn check_invariants(_ev: &sdevent::EventLoop) {
-    #[cfg(sdevent_invariants)]
-    _ev.check_invariants();
 }

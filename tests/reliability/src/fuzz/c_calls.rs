@@ -15,7 +15,7 @@ use sdevent_test_support::random::{
     Blueprint, Change, Control, Recipe, Resource, Slot, When, Window,
 };
 
-use super::c_side::{WORLD, on_destroy, on_io, on_plain, on_record, on_time};
+use super::c_callbacks::{WORLD, on_destroy, on_io, on_plain, on_record, on_time};
 use super::world::World;
 use crate::c_library::C;
 

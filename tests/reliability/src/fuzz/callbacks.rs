@@ -102,7 +102,7 @@ impl Drop for Actor {
 impl World {
     pub(super) fn run_as_callback(self: &Rc<Self>, own: Option<Slot>) {
         self.callbacks_run.update(|count| count + 1);
-        crate::check_invariants(&self.ev);
+        crate::invariants::check_invariants(&self.ev);
         (0..self.dice().below(3)).for_each(|_| self.step(own));
     }
 

@@ -4,6 +4,7 @@
 //! dispatch, leaks, or trips AddressSanitizer.
 
 mod building_blocks;
+mod c_callbacks;
 mod c_calls;
 mod c_side;
 mod callbacks;

@@ -10,10 +10,10 @@ use sdevent::{EventLoop, Handle, LoopHandle, Source};
 use sdevent_test_support::process;
 use sdevent_test_support::random::{Action, Control, Dice, Generator, Kind, Slot, Step};
 
-use super::c_side::CSide;
+use super::c_side::{BySlot, CSide};
 use super::outside::Outside;
 use super::profile;
-use crate::check_invariants;
+use crate::invariants::check_invariants;
 
 const STEPS: u32 = 400;
 
@@ -37,9 +37,6 @@ impl Mode {
         Self::LentToRust,
     ];
 }
-
-/// What the program has for each slot, the newest last. A slot's older sources live on.
-pub(super) type BySlot<T> = RefCell<Vec<(Slot, T)>>;
 
 pub(super) struct World {
     pub(super) program: Generator,

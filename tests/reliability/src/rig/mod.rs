@@ -12,11 +12,11 @@ use anyhow::{Result, ensure};
 use sdevent::{EventLoop, Failure, LoopHandle, Outcome, SourceId};
 
 use self::bursts::Bursts;
-pub(crate) use self::running::Driver;
 pub(crate) use self::squeeze::Squeeze;
 use crate::census::Census;
 use crate::faults::supervisor;
-use crate::{check_invariants, signals};
+use crate::invariants::check_invariants;
+use crate::signals;
 
 thread_local! {
     static HEARD: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
@@ -38,6 +38,14 @@ fn armed<R>(armed: bool, action: impl FnOnce() -> R) -> R {
     let result = action();
     supervisor::arm(before);
     result
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Driver {
+    /// The loop waits by itself.
+    Own,
+    /// Another loop polls its descriptor, and calls it only when that is readable.
+    Hosted,
 }
 
 pub(crate) struct Rig {

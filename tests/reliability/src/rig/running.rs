@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use sdevent::{Enabled, State};
 
-use super::{HEARD, Rig};
+use super::{Driver, HEARD, Rig};
 use crate::faults::supervisor;
 
 /// A loop that needs more iterations than this for one step of a scenario is spinning.
@@ -17,14 +17,6 @@ const LONG: Duration = Duration::from_secs(20);
 
 /// The iterations of a step that signals come before: with the step's own events, and amid a batch.
 const BURSTS_AT: [usize; 2] = [0, 20];
-
-#[derive(Clone, Copy)]
-pub(crate) enum Driver {
-    /// The loop waits by itself.
-    Own,
-    /// Another loop polls its descriptor, and calls it only when that is readable.
-    Hosted,
-}
 
 impl Rig {
     /// Runs until the loop sleeps, by when exactly `events` must have been heard, each source's in order.

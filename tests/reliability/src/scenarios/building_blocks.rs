@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::Result;
 use sdevent::{Error, Outcome};
 
-use super::SOON;
+use super::common::SOON;
 use crate::faults::supervisor;
 use crate::rig::{Rig, hear, unharmed};
 

@@ -10,7 +10,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::{self, Pid, PidfdFlags, WaitId, WaitIdOptions};
 use sdevent::{ChildEvents, ChildInfo, Enabled, Outcome, Signal};
 
-use super::NOTHING;
+use super::common::NOTHING;
 use crate::rig::{Rig, hear};
 use crate::signals::{self, blocking};
 

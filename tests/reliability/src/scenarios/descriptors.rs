@@ -8,7 +8,7 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use sdevent::{Enabled, Events, Outcome, Priority, Source};
 
-use super::NOTHING;
+use super::common::NOTHING;
 use crate::rig::{Rig, hear, unharmed};
 
 /// Hears one byte as `name` and that byte.

@@ -10,7 +10,7 @@ use rustix::fs::{CWD, Mode, mkfifoat};
 use sdevent::kind::Inotify;
 use sdevent::{Builder, Error, InotifyMask, Priority, Resource, Source};
 
-use super::NOTHING;
+use super::common::NOTHING;
 use crate::rig::{Rig, hear};
 
 fn hear_names(

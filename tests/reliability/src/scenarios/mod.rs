@@ -3,6 +3,7 @@
 mod building_blocks;
 mod c_sources;
 mod children;
+mod common;
 mod descriptors;
 mod files;
 mod shared_signals;
@@ -12,15 +13,15 @@ mod threads;
 mod time;
 
 use std::io::Write;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use sdevent_test_support::heap;
 
 pub(crate) use self::children::sleeper;
 pub(crate) use self::files::name_pressure_file;
+use crate::census;
 use crate::faults::supervisor;
 use crate::rig::{Driver, Rig, Squeeze};
-use crate::{census, heap};
 
 type Scenario = fn(&Rig) -> Result<()>;
 
@@ -117,8 +118,3 @@ impl Run {
 }
 
 pub(crate) const HEAP_LEAKED: &str = "heap leaked";
-
-const NOTHING: &[&str] = &[];
-
-/// Long enough that the loop usually sleeps for it.
-const SOON: Duration = Duration::from_millis(15);

@@ -5,7 +5,7 @@ use sdevent::kind::Signals;
 use sdevent::{Delivery, Enabled, Priority, Signal, Source, State};
 use sdevent_test_support::signals::{Route, Set};
 
-use super::NOTHING;
+use super::common::NOTHING;
 use crate::rig::{Rig, hear};
 use crate::signals::{blocking, numbers, realtime, send, send_together};
 

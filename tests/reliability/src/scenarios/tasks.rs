@@ -11,8 +11,8 @@ use sdevent::{Events, Outcome, Priority};
 use sdevent_async::prelude::*;
 use sdevent_async::{Async, Task, sleep, spawn, timeout};
 
+use super::common::{NOTHING, SOON};
 use super::threads::sleep_until;
-use super::{NOTHING, SOON};
 use crate::faults::supervisor;
 use crate::rig::{Rig, hear, unharmed};
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use sdevent::{Received, Signal, Waker};
 use sdevent_test_support::signals::{self, Blocking, Route, Set};
 
-use super::SOON;
+use super::common::SOON;
 use crate::rig::{Rig, hear};
 use crate::signals::{numbers, realtime, send_together};
 

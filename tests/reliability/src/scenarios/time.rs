@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use sdevent::{Accuracy, Boottime, BoottimeAlarm, Enabled, Error, Events, RateLimit, Realtime};
 
-use super::SOON;
+use super::common::SOON;
 use super::descriptors::watch_pipe;
 use crate::rig::{Rig, hear, unharmed};
 

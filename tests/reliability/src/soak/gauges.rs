@@ -1,8 +1,9 @@
 //! Memory and descriptors over the course of a soak.
 
 use anyhow::{Context, Result, ensure};
+use sdevent_test_support::heap;
 
-use crate::{census, heap};
+use crate::census;
 
 #[derive(Default)]
 pub(super) struct Gauges {

@@ -150,7 +150,7 @@ pub(crate) fn check(seconds: u64, timer_count: usize) -> Result<()> {
         }
     }
     let tallies = wind_down(&ev, &mut soak, senders)?;
-    crate::check_invariants(&ev.stateless());
+    crate::invariants::check_invariants(&ev.stateless());
     let left = ev.snapshot()?.sources.len();
     drop((ev, soak));
 
