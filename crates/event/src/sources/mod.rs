@@ -1,7 +1,7 @@
 //! One module for each kind of source.
 //!
 //! `timer`, `io` and `phases` are the faces of what the engine serves itself. All others stand
-//! on the interface for kinds, as another crate's would.
+//! on the public interface for kinds.
 
 pub(crate) mod accept;
 mod bell;
