@@ -2,7 +2,7 @@
 //!
 //! To add a subject, write a file whose `rows` returns its [`Row`]s, and list it in [`all`]. A
 //! workload is a `fn(&Job) -> Result<f64>` for each peer. It has its process to itself, keeps to
-//! the job's budget, and fails unless the work was really done. [`Job::time`] does the timing.
+//! the job's budget, and fails unless the work was really done. `Job::time` does the timing.
 
 mod channels;
 mod common;
