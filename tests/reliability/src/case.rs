@@ -10,7 +10,7 @@ use sdevent_test_support::process::{PATIENCE, output_within, report};
 /// The exit status of a case whose own checks failed, as opposed to a crash or a hang.
 pub(crate) const COMPLAINT: u8 = 3;
 
-/// For the scenarios, which count the [heap](crate::heap) instead.
+/// For the scenarios, which count the heap instead.
 pub(crate) const NO_LEAK_SANITIZER: (&str, &str) = ("ASAN_OPTIONS", "detect_leaks=0");
 
 pub(crate) struct Ending {
