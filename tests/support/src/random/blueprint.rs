@@ -154,6 +154,6 @@ pub enum When {
     Relative(u64),
     /// So long before the clock's present reading.
     Ago(u64),
-    /// Due after the next [`Step::Elapse`].
+    /// Due after the next `Step::Elapse`.
     Brief,
 }
