@@ -92,3 +92,24 @@ SCENARIO(now_is_read_when_an_iteration_first_needs_it) {
     EXPECT(sd_event_now(loop, CLOCK_MONOTONIC, &second), 0);
     EXPECT(first >= before && second == first, true);
 }
+
+static void feed_b_then_a_and_defer(Source *a) {
+    feed(named("B"));
+    feed(with_action(a, NULL));
+    quietly(add_defer("defer", 0));
+    quietly(add_defer("defer", 0));
+}
+
+static const char *order_with_b_at(int64_t priority) {
+    add_socket("B", priority);
+    with_action(add_fed_socket("A", 0), feed_b_then_a_and_defer);
+    drain();
+    drop_all();
+    return ran();
+}
+
+/* The example in the porting guide. */
+SCENARIO(a_priority_settles_an_order_that_upstream_has_by_accident) {
+    EXPECT_TEXT(order_with_b_at(-1), "ABA");
+    EXPECT_TEXT(order_with_b_at(0), "AAB");
+}

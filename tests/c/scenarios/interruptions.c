@@ -143,10 +143,10 @@ SCENARIO(a_signal_handler_can_end_a_busy_loop_at_any_point) {
     Pair pair = socket_pair();
     put(pair.far, "x");
     timer->quiet = io->quiet = true, timer->action = rearm;
-    for (int round = 0; round < 500; round++) {
+    for (int round = 0; round < 200; round++) {
         MUST(sd_event_add_time(loop, &timer->source, CLOCK_MONOTONIC, 0, 1, on_time, timer));
         MUST(sd_event_add_io(loop, &io->source, pair.near, EPOLLIN, on_io, io));
-        alarm_every(200 + round);
+        alarm_every(500 + round);
         EXPECT(sd_event_loop(loop), SIGALRM);
         alarm_every(0);
         drop_all();

@@ -3,9 +3,13 @@
 mod scenarios;
 pub(crate) mod toolchain;
 
+use std::panic::resume_unwind;
+use std::thread;
+
 use anyhow::{Result, ensure};
 use xshell::Shell;
 
+use self::scenarios::Installation;
 use self::toolchain::Machine::{Compatible, Emulated, Unsupported};
 use self::toolchain::{MUSL, Machine, Target, cargo};
 use crate::project::C_PROFILE;
@@ -70,16 +74,25 @@ pub(crate) fn run(sh: &Shell, Options { words, full }: Options) -> Result<()> {
         packages.push("--package=sdevent-timer-unit");
     }
 
-    if !to_check.is_empty() {
-        cargo(sh, "check", &to_check)?
-            .arg("--locked")
-            .args(packages)
-            .run()?;
-    }
-    let mut failures = 0;
-    for target in to_run {
-        failures += scenarios::count_failures(sh, target, if full { C_PROFILE } else { "dev" })?;
-    }
+    let profile = if full { C_PROFILE } else { "dev" };
+    // Scenarios mostly wait, so each target's run while the next is built.
+    let failures = thread::scope(|scope| {
+        let mut runs = Vec::new();
+        for target in to_run {
+            let installation = Installation::new(sh, target, profile)?;
+            runs.push(scope.spawn(|| installation.count_failures()));
+        }
+        if !to_check.is_empty() {
+            cargo(sh, "check", &to_check)?
+                .arg("--locked")
+                .args(packages)
+                .run()?;
+        }
+        let counts = runs
+            .into_iter()
+            .map(|run| run.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        counts.sum::<Result<usize>>()
+    })?;
     ensure!(failures == 0, "{failures} scenarios failed");
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use sdevent_tests::{Library, Suite};
+use sdevent_tests::{Library, Suite, Toolchain};
 use tempfile::TempDir;
 use xshell::Shell;
 
@@ -35,56 +35,79 @@ fn unmet_need(scenario: &str, target: Target) -> Option<&'static str> {
     }
 }
 
-/// Runs every scenario, and prints the failures and why any were left out.
-pub(super) fn count_failures(sh: &Shell, target: Target, profile: &str) -> Result<usize> {
-    let prefix = TempDir::new()?;
-    let cargo = cargo(sh, "build", &[target])?.args(["--profile", profile]);
-    let build = Build::run(sh, cargo, Some(target.name))?;
-    let layout = Layout::new(prefix.path(), Path::new("lib"))?;
-    install::write(sh, &build, &layout, Path::new("/"))?;
+/// A temporary prefix with the libraries for one target.
+pub(super) struct Installation {
+    prefix: TempDir,
+    target: Target,
+    toolchain: Toolchain,
+}
 
-    let (lib, toolchain) = (prefix.path().join("lib"), target.toolchain(sh)?);
-    let library = |event: &str, daemon: &str| {
-        let library = Library::at(lib.join(event)).with_daemon([lib.join(daemon)]);
-        library.for_use_with(toolchain.clone())
-    };
-    let shared = library(SONAME, DAEMON_SONAME);
-    let archives = library("libsdevent.a", "libsdevent-daemon.a");
-    let mut runs = vec![
-        (Suite::Upstream, &shared),
-        (Suite::Differences, &shared),
-        (Suite::Daemon, &shared),
-        (Suite::Daemon, &archives),
-    ];
-
-    if !toolchain.cxx.is_empty() {
-        runs.extend([(Suite::Exceptions, &shared), (Suite::Exceptions, &archives)]);
+impl Installation {
+    pub(super) fn new(sh: &Shell, target: Target, profile: &str) -> Result<Self> {
+        let prefix = TempDir::new()?;
+        let cargo = cargo(sh, "build", &[target])?.args(["--profile", profile]);
+        let build = Build::run(sh, cargo, Some(target.name))?;
+        let layout = Layout::new(prefix.path(), Path::new("lib"))?;
+        install::write(sh, &build, &layout, Path::new("/"))?;
+        let toolchain = target.toolchain(sh)?;
+        Ok(Self {
+            prefix,
+            target,
+            toolchain,
+        })
     }
 
-    let (mut passed, mut failed, mut left_out) = (0, 0, BTreeMap::<String, usize>::new());
-    for (suite, library) in runs {
-        let program = suite.link(library)?;
-        for scenario in suite.scenarios()? {
-            let result = match unmet_need(&scenario.name, target) {
-                Some(need) => Ok(Some(format!("needs {need}"))),
-                None => scenario.check(&program),
-            };
-            match result {
-                Ok(None) => passed += 1,
-                Ok(Some(reason)) => *left_out.entry(reason).or_default() += 1,
-                Err(error) => {
-                    println!("FAILED  {}: {error:#}", scenario.name);
-                    failed += 1;
+    /// Runs every scenario, and prints the failures and why any were left out.
+    pub(super) fn count_failures(self) -> Result<usize> {
+        let Self {
+            prefix,
+            target,
+            toolchain,
+        } = self;
+        let lib = prefix.path().join("lib");
+        let library = |event: &str, daemon: &str| {
+            let library = Library::at(lib.join(event)).with_daemon([lib.join(daemon)]);
+            library.for_use_with(toolchain.clone())
+        };
+        let shared = library(SONAME, DAEMON_SONAME);
+        let archives = library("libsdevent.a", "libsdevent-daemon.a");
+        let mut runs = vec![
+            (Suite::Upstream, &shared),
+            (Suite::Differences, &shared),
+            (Suite::Daemon, &shared),
+            (Suite::Daemon, &archives),
+        ];
+
+        if !toolchain.cxx.is_empty() {
+            runs.extend([(Suite::Exceptions, &shared), (Suite::Exceptions, &archives)]);
+        }
+
+        let (mut passed, mut failed, mut left_out) = (0, 0, BTreeMap::<String, usize>::new());
+        for (suite, library) in runs {
+            let program = suite.link(library)?;
+            for scenario in suite.scenarios()? {
+                let result = match unmet_need(&scenario.name, target) {
+                    Some(need) => Ok(Some(format!("needs {need}"))),
+                    None => scenario.check(&program),
+                };
+                match result {
+                    Ok(None) => passed += 1,
+                    Ok(Some(reason)) => *left_out.entry(reason).or_default() += 1,
+                    Err(error) => {
+                        println!("FAILED  {} on {}: {error:#}", scenario.name, target.name);
+                        failed += 1;
+                    }
                 }
             }
         }
+        let mut summary = format!(
+            "{}: {passed} scenarios passed, {failed} failed",
+            target.name
+        );
+        for (reason, count) in left_out {
+            summary += &format!("\n    {count} left out: {reason}");
+        }
+        println!("{summary}");
+        Ok(failed)
     }
-    println!(
-        "{}: {passed} scenarios passed, {failed} failed",
-        target.name
-    );
-    for (reason, count) in left_out {
-        println!("    {count} left out: {reason}");
-    }
-    Ok(failed)
 }

@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use sdevent_tests::Toolchain;
@@ -78,6 +80,12 @@ fn words(command: &str) -> Vec<OsString> {
 /// `musl-gcc`, with what a musl distribution's compiler has besides: an unwinder and the kernel's headers.
 fn musl_compiler(sh: &Shell) -> Result<PathBuf> {
     let folder = sh.create_dir(project::target_dir().join("cross/musl"))?;
+    let compiler = folder.join("cc");
+    // Once in a run, since a scenario may be using it by the next call.
+    static IS_MADE: AtomicBool = AtomicBool::new(false);
+    if IS_MADE.swap(true, Relaxed) {
+        return Ok(compiler);
+    }
     let include = sh.create_dir(folder.join("include"))?;
     let headers = ["linux", "asm-generic", "x86_64-linux-gnu/asm"];
     let headers = headers.map(|name| Path::new("/usr/include").join(name));
@@ -95,7 +103,6 @@ fn musl_compiler(sh: &Shell) -> Result<PathBuf> {
         sh.write_file(folder.join(name), format!("GROUP({unwinder:?} {glue:?})\n"))?;
     }
 
-    let compiler = folder.join("cc");
     let script = r#"#!/bin/sh
 here=$(dirname "$0")
 exec musl-gcc -B "$here" -L "$here" -idirafter "$here/include" "$@"
