@@ -3,14 +3,14 @@
 use std::os::fd::{AsFd, AsRawFd};
 
 use rustix::io::Errno;
-use sdevent_clock::{Accuracy, BootOffset, ClockId, Due, NEVER, Unfinished, Window};
+use sdevent_clock::{Accuracy, ClockId, Due, NEVER, ProgramClocks, Unfinished, Window};
 
 use super::ready::Ready;
 use super::state::{Core, Node, Parts};
 use super::timers::{Lane, PerClock, clock_of};
 use super::watchdog::Watchdog;
 use crate::node::{Flags, Role};
-use crate::sys::clock::Timerfd;
+use crate::sys::clock::{LibcClocks, Timerfd};
 use crate::sys::descriptor::above_stdio;
 use crate::types::{Error, Result};
 
@@ -31,7 +31,7 @@ impl Core {
         let mut timers = self.timers.borrow_mut();
         if !self.time.is_simulated() {
             // Reading the boot id takes a descriptor, and the timerfd may take the last.
-            let offset = BootOffset::of_this_boot();
+            let offset = LibcClocks::boot_offset();
             let timerfd = Timerfd::open(clock, above_stdio).map_err(|errno| match errno {
                 Errno::OPNOTSUPP => Error::UnsupportedClock(clock),
                 Errno::PERM if clock.is_alarm() => Error::ClockNotPermitted(clock),
