@@ -1,11 +1,16 @@
-/* Leaks loops on purpose, to show that LeakSanitizer sees the library's allocations. */
+/* Leaks a loop on purpose, to show that LeakSanitizer sees the library's allocations. */
 
+#include <pthread.h>
 #include <systemd/sd-event.h>
 
-int main(void) {
+/* A thread's stack goes with it, and so does any stale copy of the pointer. */
+static void *leak(void *unused) {
     sd_event *loop;
-    /* Several, since a stale copy of the last pointer may linger on the stack. */
-    for (int i = 0; i < 4; i++)
-        sd_event_new(&loop);
-    return 0;
+    sd_event_new(&loop);
+    return unused;
+}
+
+int main(void) {
+    pthread_t thread;
+    return pthread_create(&thread, NULL, leak, NULL) || pthread_join(thread, NULL);
 }
