@@ -43,6 +43,7 @@ impl Subscriber for Lines {
 fn events(ev: &Loop, level: LevelFilter) -> Outcome<Vec<String>> {
     let (sender, lines) = channel();
     tracing::subscriber::set_global_default(Lines(level, sender))?;
+    ev.set_error_hook(|_| {});
     ev.defer().description("job").once(|_, cx, _| {
         cx.elapse(SECOND)?;
         Err("broken".into())
@@ -51,7 +52,7 @@ fn events(ev: &Loop, level: LevelFilter) -> Outcome<Vec<String>> {
     Ok(lines.try_iter().collect())
 }
 
-const FAILED: &str = r#"ERROR, source failed, defer source "job", broken, Disable"#;
+const FAILED: &str = r#"ERROR, source failed, defer source "job", broken, Continue"#;
 
 #[test]
 fn the_trace_level_has_every_run_without_statistics() {
