@@ -33,7 +33,14 @@ impl Actor {
     }
 
     pub(super) fn handle<K: Kind>(&self, cx: &Context<(), K>) -> Outcome {
-        self.poll(cx.source().as_any())
+        let source = cx.source();
+        let source = source.as_any();
+        // A one-shot meddler has just been told that it is off, and may have made others ready.
+        if matches!(K::KIND, SourceKind::Other("meddler")) && self.world.has_meddled_on_stop.take()
+        {
+            return self.act(source);
+        }
+        self.poll(source)
     }
 
     /// For a task, which has no context.
@@ -92,6 +99,7 @@ impl Drop for Actor {
         if self.has_run.get()
             && self.world.mode == Mode::Rust
             && !std::thread::panicking()
+            && !self.world.in_future.get()
             && self.world.may_end()
         {
             self.maybe_panic();

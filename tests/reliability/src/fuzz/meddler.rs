@@ -78,6 +78,7 @@ impl Kind for Meddler {
 
     fn stopped(&self, source: &Control<Self>) {
         _ = self.meddle(source);
+        self.world.has_meddled_on_stop.set(true);
     }
 
     fn changing_priority(&self, source: &Control<Self>, _: Priority) -> Result<()> {

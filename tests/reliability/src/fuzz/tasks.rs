@@ -24,6 +24,25 @@ fn as_source<K>(handle: &Handle<K>) -> Source {
     handle.clone().into_source().erase()
 }
 
+/// A future within which no destructor panics: an `async` block would leak the error that it is
+/// returning, and `FuturesUnordered` its other members.
+struct Shielded(Rc<World>, Option<LocalBoxFuture<'static, ()>>);
+
+impl Shielded {
+    fn with<R>(&mut self, action: impl FnOnce(&mut Option<LocalBoxFuture<'static, ()>>) -> R) -> R {
+        let before = self.0.in_future.replace(true);
+        let result = action(&mut self.1);
+        self.0.in_future.set(before);
+        result
+    }
+}
+
+impl Drop for Shielded {
+    fn drop(&mut self) {
+        self.with(|future| *future = None);
+    }
+}
+
 impl World {
     /// A task that awaits a few things and ends.
     pub(super) fn add_task(
@@ -66,10 +85,21 @@ impl World {
         future: impl Future<Output = ()> + 'static,
     ) -> Result<Task> {
         let (actor, own) = (Actor::new(self, slot), Rc::new(OnceCell::<Handle>::new()));
-        let (mut future, handle) = (Box::pin(future), Rc::clone(&own));
+        let (mut future, handle) = (
+            Shielded(Rc::clone(self), Some(Box::pin(future))),
+            Rc::clone(&own),
+        );
         let task = builder.spawn(poll_fn(move |cx| {
             actor.poll(handle.get().expect("a task is not polled as it is spawned"))?;
-            future.as_mut().poll(cx).map(Ok)
+            future
+                .with(|future| {
+                    future
+                        .as_mut()
+                        .expect("it is not dropped")
+                        .as_mut()
+                        .poll(cx)
+                })
+                .map(Ok)
         }))?;
         own.get_or_init(|| task.as_any().clone());
         Ok(task)

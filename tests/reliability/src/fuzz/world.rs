@@ -57,6 +57,9 @@ pub(super) struct World {
     depth: Cell<u32>,
     wants_fork: Cell<bool>,
     pub(super) in_handler: Cell<bool>,
+    /// A task's future is being polled or dropped.
+    pub(super) in_future: Cell<bool>,
+    pub(super) has_meddled_on_stop: Cell<bool>,
     pub(super) callbacks_run: Cell<u32>,
 }
 
@@ -98,6 +101,8 @@ impl World {
             depth: Cell::new(0),
             wants_fork: Cell::new(false),
             in_handler: Cell::new(false),
+            in_future: Cell::default(),
+            has_meddled_on_stop: Cell::default(),
             callbacks_run: Cell::new(0),
         });
         while world.steps_left.get() > 0 {
