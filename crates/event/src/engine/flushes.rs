@@ -56,8 +56,8 @@ impl Flushes {
     /// Follows a change to the priority of a source that is listed.
     pub(super) fn set_priority(&mut self, id: SourceId, priority: i64) {
         if !self.new.iter().rev().any(|flush| flush.id == id) {
-            let waiting = std::iter::from_fn(|| self.waiting.pop(|_, _| {}));
-            self.new.extend(waiting.map(|(_, flush)| flush));
+            let waiting = std::mem::take(&mut self.waiting);
+            self.new.extend(waiting.iter().map(|(_, flush)| *flush));
             self.is_owed = true;
         }
         if let Some(flush) = self.new.iter_mut().rfind(|flush| flush.id == id) {

@@ -4,7 +4,7 @@
 //! A *slot* names a unit: its chunk's number, its page and its place there.
 
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
-use std::collections::VecDeque;
+use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Range;
 use std::ptr::NonNull;
 
@@ -289,8 +289,8 @@ impl Pages {
     /// Gives back the pages that have been empty longest.
     #[cold]
     fn give_back_some(&mut self) {
-        let mut pages: Vec<_> = self.empty.drain(..KEPT_PAGES).collect();
-        pages.sort_unstable();
+        // A slice's sort would add kilobytes to the C library, for sixteen numbers.
+        let pages = BinaryHeap::from_iter(self.empty.drain(..KEPT_PAGES)).into_sorted_vec();
         self.given_back += pages.len();
         for pages in pages.chunk_by(|a, b| a / PAGES_IN_CHUNK == b / PAGES_IN_CHUNK) {
             let number = (pages[0] / PAGES_IN_CHUNK) as usize;
