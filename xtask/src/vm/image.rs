@@ -59,6 +59,7 @@ impl<'a> Image<'a> {
             image.add_file(&debian.find(path)?, &format!("usr/{path}"))?;
         }
         image.write("etc/os-release", "ID=debian\n")?;
+        image.write("etc/hosts", "127.0.0.1 localhost\n")?;
         image.write("etc/machine-id", "0123456789abcdef0123456789abcdef\n")?;
         Ok(image)
     }
